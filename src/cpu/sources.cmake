@@ -1,1 +1,2 @@
 # The CPU back end.
+target_sources(upsweep PRIVATE src/cpu/backend.cpp)
