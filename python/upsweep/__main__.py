@@ -1,0 +1,5 @@
+import sys
+
+from upsweep.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""`upsweep bench`: times upsweep beside a copy and beside the libraries that are installed."""
