@@ -109,6 +109,12 @@ void run(const MapProblem& problem, const Cpu& /*place*/) {
   });
 }
 
+std::vector<std::string> instruction_sets() { return {"baseline"}; }
+
+void use_instruction_set(const std::string& name) {
+  if (name != "baseline") throw std::invalid_argument("no instruction set is named " + name);
+}
+
 void describe(Info& info) {
   info.cpu_instructions = "baseline";
   info.cpu_threads = 1;
