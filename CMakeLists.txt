@@ -49,6 +49,8 @@ else()
   target_sources(upsweep PRIVATE src/cuda/absent.cpp)
 endif()
 
+include(cmake/install.cmake)
+
 if(UPSWEEP_PYTHON)
   add_subdirectory(python/bindings)
 endif()
