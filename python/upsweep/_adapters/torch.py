@@ -1,0 +1,99 @@
+"""torch tensors: what the extension needs to know of them, and the way in for all the others."""
+
+import functools
+import sys
+from typing import Any
+
+import torch
+
+from upsweep import _core
+from upsweep._call import Call, check_out, is_scalar, type_name
+from upsweep._dtypes import DTypes
+
+if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+    raise ImportError(f"upsweep needs torch 2.10 or later, and this is {torch.__version__}")
+
+DTYPES = DTypes()
+for _name in _core.DTYPE_NAMES:
+    DTYPES.add(_name, getattr(torch, _name))
+
+# What python/bindings/torch.cpp calls. These are torch's C functions, since a call on a small
+# tensor has no time for the Python that wraps them.
+EXCHANGE_API = torch.Tensor.__dlpack_c_exchange_api__
+ARRAY_TYPE = torch.Tensor
+PARAMETER_TYPE = torch.nn.Parameter
+WATCHERS = (
+    torch._C._len_torch_dispatch_stack,
+    torch._C._are_functorch_transforms_active,
+    torch._C._is_tracing,
+)
+forward_ad = torch.autograd.forward_ad
+has_function_mode = torch._C._is_torch_function_mode_enabled
+is_exporting = torch._ops._len_torch_dispatch_stack_pre_dispatch
+is_grad_enabled = torch.is_grad_enabled
+is_autocasting = functools.partial(torch.is_autocast_enabled, "cuda")
+empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+empty_on_gpu = torch._C._dynamo.guards._empty_strided_cuda
+increment_version = torch._C._increment_version
+exchange_device = torch.cuda._exchange_device
+
+
+def promote(a: Any, b: Any, out: Any) -> tuple[int, Any, Any]:
+    """torch's rule for a + b."""
+    try:
+        dtype = torch.result_type(a, b)
+    except RuntimeError:
+        first, second = (value if is_scalar(value) else value.dtype for value in (a, b))
+        raise TypeError(
+            f"a is {first} and b is {second}: torch has no dtype for their sum"
+        ) from None
+    return DTYPES.code_of("the sum", dtype), a, b
+
+
+LIBRARY = _core.add_torch(sys.modules[__name__])
+
+
+def _as_tensor(name: str, value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        from upsweep._adapters.numpy import as_array
+
+        array = as_array(name, value)
+        if array.dtype.name == "bfloat16":
+            return torch.from_numpy(array.view("int16").copy()).view(torch.bfloat16)
+        return torch.from_numpy(array.copy())
+    if value.layout != torch.strided or value.is_nested or value.is_quantized:
+        kind = "nested" if value.is_nested else "quantized" if value.is_quantized else value.layout
+        raise TypeError(f"{name} is a {kind} tensor: it must be a dense, strided one")
+    if isinstance(value, torch.masked.MaskedTensor):
+        raise TypeError(f"{name} is a {type_name(value)}: pass {name}.to_tensor(0) instead")
+    if value.device.type not in ("cpu", "cuda", "meta"):
+        raise ValueError(f"{name} is on {value.device}: it must be on the CPU or a CUDA device")
+    DTYPES.code_of(name, value.dtype)
+    return value
+
+
+def _python_number(value: Any) -> Any:
+    """torch takes a NumPy scalar as it takes Python's."""
+    numpy = sys.modules.get("numpy")
+    return value.item() if numpy is not None and isinstance(value, numpy.generic) else value
+
+
+def converted(call: Call) -> Call:
+    """The call with a dense tensor for each array, and only dtypes that upsweep takes."""
+    call = call._replace(x=_python_number(call.x), a=_python_number(call.a)).with_arrays(_as_tensor)
+    if call.dtype is not None:
+        DTYPES.code_of("dtype", call.dtype)
+    if call.out is not None:
+        check_out(call.out, torch.Tensor, "a torch tensor")
+        _as_tensor("out", call.out)
+    return call
+
+
+def run(call: Call) -> Any:
+    call = converted(call)
+    result = _core.run_if_plain(call)
+    if result is not None:
+        return result
+    from upsweep import torch_ops
+
+    return torch_ops.run(call)
