@@ -32,7 +32,8 @@ Operation Call::operation() const {
 
 bool Call::read_options(Request& request) const {
   const nb::handle axis = (*this)[Field::axis];
-  if (request.operation == Operation::sum && PyTuple_CheckExact(axis.ptr())) {
+  const bool is_scan = request.operation != Operation::sum && request.operation != Operation::add;
+  if (!is_scan && PyTuple_CheckExact(axis.ptr())) {
     Dims& axes = request.axes.emplace();
     for (const nb::handle one : nb::borrow<nb::tuple>(axis)) {
       if (!read_axis(one, axes)) return false;

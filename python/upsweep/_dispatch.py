@@ -1,7 +1,7 @@
 """Takes a call to the extension if its arrays are plain, and to their library's adapter if not."""
 
 import importlib
-import sys
+from sys import modules
 from typing import Any
 
 from upsweep._call import Call, normalized
@@ -19,7 +19,8 @@ _ADAPTERS = (
 
 def dispatch(members: tuple[Any, ...]) -> Any:
     """Runs a call, given as a plain tuple because a Call takes as long to make as a small scan."""
-    if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+    torch = modules.get("torch")
+    if torch is not None and torch.compiler.is_dynamo_compiling():
         from upsweep._adapters import dynamo
 
         return dynamo.run(members)
@@ -36,7 +37,7 @@ def adapt(members: tuple[Any, ...]) -> Any:
 
 def _adapter_for(call: Call) -> str:
     for library, array_type, adapter in _ADAPTERS:
-        kind = getattr(sys.modules.get(library), array_type, None)
+        kind = getattr(modules.get(library), array_type, None)
         if kind is not None and (isinstance(call.x, kind) or isinstance(call.a, kind)):
             return adapter
     return "numpy"

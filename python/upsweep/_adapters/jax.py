@@ -1,0 +1,192 @@
+"""JAX arrays: one primitive, with the shared rules for grad and vmap, lowered through jax.ffi."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from upsweep import _core, _gradients, _tracing
+from upsweep._adapters.numpy import DTYPES, as_array, native_dtype
+from upsweep._adapters.numpy import run as run_with_numpy
+from upsweep._call import FLAGS, INPUTS, Call
+
+native_dtype("dtype", jnp.bfloat16)
+jax.ffi.register_ffi_target("upsweep", _core.xla_cpu_handler(), platform="cpu")
+jax.ffi.register_ffi_target("upsweep", _core.xla_gpu_handler(), platform="CUDA")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Static:
+    """A call without its arrays, and the members that they go to."""
+
+    call: Call = dataclasses.field(compare=False)
+    members: tuple[str, ...]
+    #: Compared in place of the call, since 0.0 == -0.0 and 1 == 1.0 would share a compilation.
+    text: str = dataclasses.field(repr=False)
+
+    def join(self, arrays: Sequence[Any]) -> Call:
+        return self.call._replace(**dict(zip(self.members, arrays, strict=True)))
+
+
+def _split(call: Call) -> tuple[_Static, list[Any]]:
+    arrays = call.arrays()
+    bare = call._replace(**dict.fromkeys(arrays))  # type: ignore[arg-type]
+    return _Static(bare, tuple(arrays), repr(bare)), list(arrays.values())
+
+
+class _Jax:
+    functions = jnp
+
+    def apply(self, call: Call) -> Any:
+        static, arrays = _split(call)
+        if jax.sharding.get_abstract_mesh().manual_axes:
+            # Under shard_map, this makes every operand vary over the axes that any one does.
+            arrays = jax.lax.optimization_barrier(arrays)
+        return _PRIMITIVE.bind(*arrays, static=static)
+
+    def cast(self, array: Any, dtype: Any) -> Any:
+        return (array if jnp.issubdtype(dtype, jnp.complexfloating) else array.real).astype(dtype)
+
+    def full(self, shape: _tracing.Shape, value: Any, like: Any) -> Any:
+        return jnp.full(shape, value, like.dtype)
+
+    def put(self, array: Any, axis: int, positions: Any, values: Any) -> Any:
+        return array.at[(*[slice(None)] * axis, positions)].set(values)
+
+    def map(self, function: Callable[[Any], Any], count: Any) -> Any:
+        return jax.lax.map(function, jnp.arange(count))
+
+
+_JAX = _Jax()
+
+
+def _scalar_attribute(member: str, value: Any) -> dict[str, Any]:
+    if isinstance(value, complex):
+        return {f"{member}_parts": numpy.array([value.real, value.imag])}
+    if isinstance(value, float):
+        return {f"{member}_parts": numpy.array([value])}
+    if value >= 2**63:
+        return {f"{member}_unsigned": numpy.uint64(value)}
+    return {f"{member}_signed": numpy.int64(value)}
+
+
+def _call_handler(*arrays: Any, static: _Static) -> Any:
+    """Encodes a checked call as python/bindings/xla.cpp reads it."""
+    call = static.join(arrays)
+    axes = call.axis if isinstance(call.axis, tuple) else (call.axis,)
+    attributes = {flag: getattr(call, flag) for flag in FLAGS}
+    attributes |= {"operation": call.operation, "axes": numpy.uint64(sum(1 << d for d in axes))}
+    for member in INPUTS:
+        if member in static.members:
+            attributes[f"{member}_buffer"] = numpy.int64(static.members.index(member))
+        elif getattr(call, member) is not None:
+            attributes |= _scalar_attribute(member, getattr(call, member))
+    result = jax.ShapeDtypeStruct(_tracing.result_shape(call), call.dtype)
+    return jax.ffi.ffi_call("upsweep", result)(*arrays, **attributes)
+
+
+def _result_type(*types: Any, static: _Static) -> Any:
+    call = static.join(types)
+    shape = _tracing.result_shape(call)
+    whole = call.x.sharding.update(spec=jax.sharding.PartitionSpec(*[None] * len(shape)))
+    return call.x.update(shape=shape, dtype=call.dtype, weak_type=False, sharding=whole)
+
+
+def _with_tangent(primals: Any, tangents: Any, *, static: _Static) -> tuple[Any, Any]:
+    result = _PRIMITIVE.bind(*primals, static=static)
+    if not jnp.issubdtype(result.dtype, jnp.inexact):
+        return result, ad.Zero(jax.typeof(result).to_tangent_aval())
+    pairs = zip(static.members, tangents, strict=True)
+    named = {member: tangent for member, tangent in pairs if type(tangent) is not ad.Zero}
+    return result, _gradients.tangent(_JAX, static.join(primals), result, named)
+
+
+def _transposed(gradient: Any, *arrays: Any, static: _Static) -> list[Any]:
+    found = {}
+    if type(gradient) is not ad.Zero:
+        pairs = zip(static.members, arrays, strict=True)
+        wanted = [member for member, array in pairs if ad.is_undefined_primal(array)]
+        call = static.join([x.aval if ad.is_undefined_primal(x) else x for x in arrays])
+        # A recurrence is not linear in `a`, so its gradient is never asked for here.
+        found = _gradients.cotangents(_JAX, call, None, gradient, wanted)
+    return [found.get(member) for member in static.members]
+
+
+def _batched(arrays: Any, batch_axes: Any, *, static: _Static) -> tuple[Any, int]:
+    call = static.join(arrays)
+    pairs = zip(static.members, batch_axes, strict=True)
+    named = {member: axis for member, axis in pairs if axis is not None}
+    member, axis = next(iter(named.items()))
+    return _tracing.run_batch(_JAX, call, named, getattr(call, member).shape[axis]), 0
+
+
+_PRIMITIVE = Primitive("upsweep")
+_PRIMITIVE.def_impl(_call_handler)
+_PRIMITIVE.def_abstract_eval(_result_type)
+mlir.register_lowering(_PRIMITIVE, mlir.lower_fun(_call_handler, multiple_results=False))
+ad.primitive_jvps[_PRIMITIVE] = _with_tangent
+ad.primitive_transposes[_PRIMITIVE] = _transposed
+batching.primitive_batchers[_PRIMITIVE] = _batched
+
+
+def _with_own_dtype(call: Call) -> Call:
+    if call.dtype is not None:
+        # JAX narrows a 64-bit dtype, with a warning, unless they are enabled.
+        return call._replace(dtype=jax.eval_shape(lambda: jnp.empty((), call.dtype)).dtype)
+    if call.operation == "add":
+        return call._replace(dtype=jnp.result_type(call.a, call.x))
+    if call.operation == "linear_scan":
+        return call
+    DTYPES.code_of("x", call.x.dtype)
+    stock = getattr(jnp, call.operation)
+    return call._replace(dtype=jax.eval_shape(stock, jnp.empty(0, call.x.dtype)).dtype)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _run_compiled(static: _Static, *arrays: Any) -> Any:
+    call = _with_own_dtype(static.join(arrays))
+    result = _tracing.run(_JAX, call, DTYPES)
+    # jit turns a Python scalar into a weakly typed array. It still must not widen the result.
+    if call.dtype is None and getattr(call.a, "weak_type", False):
+        return result.astype(call.x.dtype)
+    return result
+
+
+def _as_array(name: str, value: Any) -> Any:
+    return value if isinstance(value, jax.Array) else as_array(name, value)
+
+
+def _check_known_offsets(call: Call) -> None:
+    """Raises for bad offsets that the host can read now. XLA would only raise later, as its own."""
+    offsets, shape = call.offsets, _tracing.input_shape(call)
+    if isinstance(offsets, jax.core.Tracer):
+        return
+    if isinstance(offsets, jax.Array) and any(d.platform != "cpu" for d in offsets.devices()):
+        return
+    # With no lines to sum, this does nothing but check.
+    axes = range(len(shape)) if call.axis is None else numpy.atleast_1d(call.axis)
+    if len(axes) == 1 and -len(shape) <= axes[0] < len(shape) and type(shape[axes[0]]) is int:
+        run_with_numpy(Call("sum", numpy.empty((0, shape[axes[0]])), axis=1, offsets=offsets))
+
+
+def run(call: Call) -> Any:
+    if call.out is not None:
+        raise TypeError("out cannot be used with JAX, whose arrays are immutable: use the result")
+    if call.operation == "linear_total":
+        raise TypeError("linear_total does not take JAX arrays")
+    call = call.with_arrays(_as_array)
+    if call.dtype is not None and not any(call.dtype is kind for kind in (int, float, complex)):
+        call = call._replace(dtype=native_dtype("dtype", call.dtype))
+    if call.operation == "add":
+        # As weakly typed arguments, scalars promote as JAX's own do and share one compilation.
+        return _run_compiled(_Static(Call("add", None), ("x", "a"), "add"), call.x, call.a)
+    if call.offsets is not None:
+        _check_known_offsets(call)
+    static, arrays = _split(call)
+    return _run_compiled(static, *arrays)
