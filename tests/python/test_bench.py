@@ -148,8 +148,10 @@ def test_saved_results_load_as_they_were(bench, tmp_path, suffix):
     table, saved = tmp_path / "table.csv", tmp_path / f"saved.{suffix}"
     table.write_text(HEADER + "sum,9,0,int8,int8,,=1+1\nsum,8,0,int8,int8,,'tis $5^$\n")
     rows = bench("--workloads", table, "--peers", "numpy", "--save", saved)
-    again = bench("--load", saved)
-    assert again == [pytest.approx(row, 1e-3) for row in rows]
+    for row in rows:
+        for derived in ("gigabytes_per_second", "times_copy"):
+            row[derived] = pytest.approx(row[derived], 1e-3)
+    assert bench("--load", saved) == rows
     assert [row["use"] for row in bench("--load", saved, "--only", "sum 9")] == ["=1+1"] * 2
     if suffix == "csv":
         assert next(csv.DictReader(io.StringIO(saved.read_text())))["use"] == "'=1+1"

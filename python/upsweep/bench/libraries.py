@@ -176,12 +176,12 @@ class Jax(Library):
         return self.jax.jit(function)
 
     def with_backward(self, function: Function, operands: Operands, gradient: Any) -> Function:
-        @self.jax.jit
         def both(x: Any, other: Any, offsets: Any, gradient: Any) -> Any:
             result, pull = self.jax.vjp(lambda *inputs: function(*inputs, offsets, None), x, other)
             return result, pull(gradient)
 
-        return lambda x, other, offsets, out: both(x, other, offsets, gradient)
+        staged = self.jax.jit(both)
+        return lambda x, other, offsets, out: staged(x, other, offsets, gradient)
 
     def wait(self, result: Any) -> None:
         self.jax.block_until_ready(result)

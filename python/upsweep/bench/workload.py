@@ -85,7 +85,8 @@ class Workload:
         if missing := [name for name in names if row.get(name) is None]:
             raise ValueError(f"a row has no {', '.join(missing)}: it needs {', '.join(names)}")
         fields = {name: row[name] for name in names}
-        return cls(**fields | {"shape": parse_shape(row["shape"]), "axis": int(row["axis"])})
+        fields.update(shape=parse_shape(row["shape"]), axis=int(row["axis"]))
+        return cls(**fields)
 
     def to_row(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {"shape": "x".join(map(str, self.shape))}
