@@ -11,7 +11,7 @@ import numpy
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from upsweep.bench.report import conditions, grouped, timed, times_copy
+from upsweep.bench.report import CLOCKS, conditions, grouped, timed, times_copy
 from upsweep.bench.results import Result
 from upsweep.bench.suites import SWEEP_EXTENTS
 from upsweep.bench.workload import is_inexact
@@ -50,13 +50,14 @@ def dot_chart(results: list[Result], value: Callable[[Result], float], quantity:
         if implementation.is_upsweep:
             colour, marker = UPSWEEP_COLOUR, marker if interfaces else "o"
             interfaces += 1
+        clock = "" if own[0].clock == results[0].clock else f" ({CLOCKS[own[0].clock]})"
         axes.scatter(
             [value(result) for result in own],
             [rows[result.workload] for result in own],
             s=24,
             color=colour,
             marker=marker,
-            label=str(implementation),
+            label=f"{implementation}{clock}",
             zorder=3 + implementation.is_upsweep,
         )
     axes.set(xscale="log", xlabel=quantity, ylim=(len(rows) - 0.4, -0.6))
@@ -85,7 +86,8 @@ def heat_map(axes: Any, results: list[Result], norm: LogNorm) -> Any:
     cells = {}
     for result in results:
         _, length, inner = result.workload.folded
-        cell = tuple(bisect.bisect_left(SWEEP_EXTENTS, extent) for extent in (inner, length))
+        # A single slab's length is off the grid, and takes the next free cell in its row.
+        cell = tuple(bisect.bisect(SWEEP_EXTENTS, extent / 2) for extent in (inner, length))
         cells[cell] = times_copy(result)
     grid = numpy.full([1 + max(indices) for indices in zip(*cells, strict=True)], math.nan)
     for (row, column), ratio in cells.items():
