@@ -158,7 +158,10 @@ void check_broadcasts(const char* name, const Dims& shape, const Dims& target) {
 }
 
 void check_offsets(const Place& place, const ConstView& offsets, std::int64_t length) {
-  segment_count(offsets);
+  if (segment_count(offsets) == 0 && length > 0) {
+    throw std::invalid_argument("offsets has one position: it needs at least 0 and the length, " +
+                                std::to_string(length));
+  }
   check_view("offsets", offsets);
   if (offsets.dtype != DType::int32 && offsets.dtype != DType::int64) {
     throw DTypeError("offsets is " + to_string(offsets.dtype) + ": it must be int32 or int64");

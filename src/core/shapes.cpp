@@ -1,4 +1,5 @@
 // The shapes of results.
+#include <algorithm>
 #include <limits>
 
 #include "core/check.hpp"
@@ -15,7 +16,7 @@ Dims cumsum_shape(const Dims& x, const CumsumOptions& options) {
   if (x.empty()) return {2};
   Dims shape = x;
   // A length at the very limit stays there, to be refused with the other oversized ones.
-  if (shape[axis] < std::numeric_limits<std::int64_t>::max()) ++shape[axis];
+  shape[axis] = std::min(x[axis], std::numeric_limits<std::int64_t>::max() - 1) + 1;
   return shape;
 }
 

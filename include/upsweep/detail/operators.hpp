@@ -67,6 +67,7 @@ struct Affine {
 template <class In, class Out = double>
 struct Recurrence {
   using Input = In;
+  using Second = double;
   using Output = Out;
   using State = Affine;
   using Value = double;

@@ -113,6 +113,17 @@ struct AxisProblem {
   bool include_total = false;
 };
 
+/// The problem of one contiguous vector, for callers that bypass the core.
+template <class T>
+AxisProblem vector_problem(const T* input, T* output, std::int64_t count) {
+  AxisProblem problem;
+  problem.operands[role::input].data = reinterpret_cast<char*>(const_cast<T*>(input));
+  problem.operands[role::output].data = reinterpret_cast<char*>(output);
+  problem.axis.size = count;
+  problem.axis.stride[role::input] = problem.axis.stride[role::output] = sizeof(T);
+  return problem;
+}
+
 /// An elementwise problem: output = input + second, or output = input if there is no second.
 /// Arrays are converted to the output's dtype first, and scalars to its Addend.
 struct MapProblem {

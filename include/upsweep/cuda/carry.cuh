@@ -1,0 +1,222 @@
+// How totals pass from run to run within a tile, and from tile to tile within a line.
+//
+// Tiles publish totals, never prefixes, and each folds the ones before it in an order that only its
+// index decides. So the result does not depend on timing, and no chain of waits is longer than the
+// tree is deep. Every fold keeps the order of its terms.
+#pragma once
+
+#include "upsweep/cuda/run.cuh"
+
+namespace upsweep::gpu {
+
+/// One state for each run of the tile, in shared memory. Every thread of the block calls `scan`.
+template <class Operator>
+class RunStates {
+ public:
+  using State = typename Operator::State;
+
+  UPSWEEP_DEVICE RunStates(const Tiling& tiling, const Operator& op, const Run& run)
+      : op_(op),
+        own_(shared_at<State>(tiling.states) + threadIdx.x),
+        columns_(tiling.columns.value),
+        index_(run.index) {}
+
+  /// Gives each of a line's first `count` runs the fold of the states from run `floor` to itself.
+  UPSWEEP_DEVICE void scan(State state, int floor, int count) const {
+    constexpr int radix = 4;
+    __syncthreads();
+    *own_ = state;
+    __syncthreads();
+#pragma unroll 1
+    for (int distance = 1; distance < count; distance *= radix) {
+#pragma unroll(sizeof(State) <= 8 ? radix : 1)
+      for (int i = 1; i < radix; ++i) {
+        const int other = index_ - i * distance;
+        if (other >= floor && index_ < count) state = op_.combine((*this)[other], state);
+      }
+      __syncthreads();
+      *own_ = state;
+      __syncthreads();
+    }
+  }
+
+  /// The state of a run of this thread's line.
+  UPSWEEP_DEVICE State operator[](int index) const { return own_[(index - index_) * columns_]; }
+
+ private:
+  const Operator& op_;
+  State* own_;
+  int columns_;
+  int index_;
+};
+
+/// The part of a tile's lines that came before it, back to where their open segment begins.
+struct History {
+  /// The tile in which that segment begins.
+  std::uint32_t first_tile = 0;
+  /// Whether the segment ends in this tile, so that the tile's total owes nothing to earlier ones.
+  bool cut = false;
+};
+
+/// One tile's view of the tree of totals, for one thread's line.
+template <class Operator>
+class Carry {
+ public:
+  using State = typename Operator::State;
+
+  UPSWEEP_DEVICE Carry(const Tiling& tiling, const Scratch& scratch, const Operator& op,
+                       const Tile& tile, const Run& run, History history)
+      : tiling_(tiling), scratch_(scratch), op_(op), tile_(tile), run_(run), history_(history) {}
+
+  /// Publishes the tile's `total`, and the total of each group of tiles that this one completes.
+  /// If `wanted`, returns the fold of the history, which means nothing if that is empty. Every
+  /// thread calls this, and the run states are overwritten.
+  UPSWEEP_DEVICE State exchange(const State& total, bool wanted) const {
+    const bool publishes = !tile_.is_last(tiling_);
+    State carry = op_.identity();
+    bool started = false;
+    bool complete = publishes;  // Whether the tile completes a node of `level`.
+#pragma unroll 1
+    for (int level = 0;;) {
+      if (complete && run_.index == 0 && run_.inside) {
+        publish(level, started && !history_.cut ? op_.combine(carry, total) : total);
+      }
+      // Levels are folded one by one while that completes a node, so that publishing a node never
+      // waits for another of its level. The remaining levels are then folded at once.
+      complete = complete && (~own_node(level) & group_mask()) == 0;
+      if (level == tiling_.tree.levels || !(complete || wanted)) return carry;
+      const int end = complete ? level + 1 : tiling_.tree.levels;
+      State part;
+      if (fold(level, end, part)) {
+        carry = started ? op_.combine(part, carry) : part;
+        started = true;
+      }
+      level = end;
+    }
+  }
+
+ private:
+  static constexpr int words = slots_in<State>;
+  static constexpr int in_flight = words == 1 ? 4 : 1;
+
+  struct Payload {
+    std::uint64_t word[words];
+  };
+
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t group_mask() const {
+    return (1U << tiling_.tree.radix_bits) - 1;
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t at_level(std::uint32_t tile, int level) const {
+    return __funnelshift_rc(tile, 0, level * tiling_.tree.radix_bits);
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t own_node(int level) const {
+    return at_level(tile_.index, level);
+  }
+
+  /// The nodes of the history at `level`: those before this tile's in its group.
+  [[nodiscard]] UPSWEEP_DEVICE int siblings(int level) const {
+    const std::uint32_t own = own_node(level);
+    return min(own & group_mask(), own - at_level(history_.first_tile, level));
+  }
+
+  /// The first slot of the node `back` places before this tile's. Levels are stored one after the
+  /// other, with the columns of each word side by side.
+  [[nodiscard]] UPSWEEP_DEVICE Slot* slot(int level, int back) const {
+    std::uint32_t node = own_node(level) - back;
+#pragma unroll 1
+    for (int below = 0; below < level; ++below) {
+      node += at_level(tiling_.dims[dim::step].tiles.value - 1, below);
+    }
+    const std::uint64_t index = std::uint64_t{tile_.lines} * tiling_.tree.nodes + node;
+    return scratch_.slots + tiling_.tree.first_slot + index * (words * tiling_.columns.value) +
+           run_.column;
+  }
+
+  UPSWEEP_DEVICE void publish(int level, const State& state) const {
+    Payload payload = {};
+    memcpy(&payload, &state, sizeof(State));
+    Slot* first = slot(level, 0);
+#pragma unroll
+    for (int i = 0; i < words; ++i) {
+      store_slot(first + i * tiling_.columns.value, {payload.word[i], scratch_.tag});
+    }
+  }
+
+  /// The node at `position` in the list of siblings from `level` up, nearest first.
+  [[nodiscard]] UPSWEEP_DEVICE const Slot* find(int level, int position) const {
+#pragma unroll 1
+    for (; position >= siblings(level); ++level) position -= siblings(level);
+    return slot(level, position + 1);
+  }
+
+  /// Waits for the nodes at positions [begin, end), and folds them.
+  UPSWEEP_DEVICE State fold_positions(int level, int begin, int end) const {
+    State state = op_.identity();
+#pragma unroll 1
+    for (int position = begin; position < end; position += in_flight) {
+      const Slot* nodes[in_flight];
+      Slot seen[in_flight][words];
+#pragma unroll
+      for (int n = 0; n < in_flight; ++n) {
+        if (position + n < end) read(nodes[n] = find(level, position + n), seen[n]);
+      }
+#pragma unroll
+      for (int n = 0; n < in_flight; ++n) {
+        if (position + n < end) state = op_.combine(await(nodes[n], seen[n]), state);
+      }
+    }
+    return state;
+  }
+
+  UPSWEEP_DEVICE void read(const Slot* node, Slot (&seen)[words]) const {
+#pragma unroll
+    for (int i = 0; i < words; ++i) seen[i] = load_slot(node + i * tiling_.columns.value);
+  }
+
+  UPSWEEP_DEVICE State await(const Slot* node, Slot (&seen)[words]) const {
+    while (true) {
+      Payload payload;
+      bool ready = true;
+#pragma unroll
+      for (int i = 0; i < words; ++i) {
+        ready = ready && seen[i].tag == scratch_.tag;
+        payload.word[i] = seen[i].payload;
+      }
+      if (ready) {
+        State state;
+        memcpy(&state, &payload, sizeof(State));
+        return state;
+      }
+      if (tiling_.backoff) __nanosleep(tiling_.backoff);
+      read(node, seen);
+    }
+  }
+
+  /// Folds the siblings of levels [level, end) into `result`, and says whether there were any.
+  /// The threads of a line share the list out, the earliest nodes going to the first run's.
+  UPSWEEP_DEVICE bool fold(int level, int end, State& result) const {
+    int count = 0;
+#pragma unroll 1
+    for (int each = level; each < end; ++each) count += siblings(each);
+    if (count == 0) return false;
+    const int share = tiling_.runs.divide(count + tiling_.runs.value - 1);
+    const int last = count - run_.index * share;
+    const State own = fold_positions(level, max(last - share, 0), run_.inside ? last : 0);
+    const RunStates<Operator> states(tiling_, op_, run_);
+    const int used = share == 1 ? count : tiling_.runs.value;
+    states.scan(own, 0, used);
+    if (run_.inside) result = states[used - 1];
+    return true;
+  }
+
+  const Tiling& tiling_;
+  const Scratch& scratch_;
+  const Operator& op_;
+  const Tile& tile_;
+  const Run& run_;
+  History history_;
+};
+
+}  // namespace upsweep::gpu

@@ -1,0 +1,309 @@
+// Plans a launch of the tile kernels. Host code, which needs no GPU to test.
+//
+// The order of additions follows from the run length, the runs in a tile, the passes and the tree.
+// Those are chosen from the axis, the inner dimension and the element sizes alone: never from the
+// batch, an address or the chip.
+#pragma once
+
+#include <limits>
+#include <stdexcept>
+
+#include "upsweep/cuda/plan_staging.hpp"
+
+namespace upsweep::gpu {
+
+enum class Kernel : std::uint8_t {
+  scan,
+  reduction,
+  /// A reduction whose operator allows any order of steps.
+  commutative_reduction,
+  /// A scan whose steps do not depend on each other.
+  elementwise,
+};
+
+/// What a plan needs to know of the kernel and its operator. Sizes are in bytes.
+struct KernelTraits {
+  Kernel kernel;
+  int input_size;
+  int output_size;
+  int state_size;
+
+  template <class Operator>
+  static constexpr KernelTraits of(Kernel kernel) {
+    return {kernel, sizeof(typename Operator::Input), sizeof(typename Operator::Output),
+            sizeof(typename Operator::State)};
+  }
+};
+
+class Planner {
+ public:
+  /// The problem has at most max_outer + 1 outer dimensions.
+  Planner(const detail::AxisProblem& problem, const KernelTraits& traits, const Tuning& tuning)
+      : problem_(problem), traits_(traits), tuning_(tuning) {
+    std::copy_n(problem.operands, role::count, tiling_.operands);
+    tiling_.segments = problem.segments;
+    tiling_.exclusive = problem.exclusive;
+    tiling_.include_total = problem.include_total;
+    tiling_.threads = tuning.threads;
+    tiling_.backoff = tuning.backoff;
+    copy_dims();
+    cut_lines();
+    choose_passes();
+    fill_batch();
+    count_tiles();
+    plan_tree();
+    plan_caching();
+  }
+
+  [[nodiscard]] const Tiling& tiling() const { return tiling_; }
+
+ private:
+  [[nodiscard]] bool writes_steps() const {
+    return traits_.kernel == Kernel::scan || traits_.kernel == Kernel::elementwise;
+  }
+  [[nodiscard]] bool segmented() const { return problem_.segments.offsets != nullptr; }
+  [[nodiscard]] bool has_second() const { return problem_.operands[role::second].data != nullptr; }
+  [[nodiscard]] std::int64_t steps() const {
+    return problem_.axis.size + static_cast<int>(problem_.include_total);
+  }
+  [[nodiscard]] int state_slots() const { return ceil_div(traits_.state_size, 8); }
+  int& extent(int d) { return tiling_.dims[d].extent; }
+
+  /// Whether a warp's stores to neighbouring columns fill whole sectors with no help.
+  [[nodiscard]] bool stores_directly() const {
+    return problem_.inner.stride[role::output] == traits_.output_size &&
+           problem_.inner.size * traits_.output_size >= tuning_.direct_bytes &&
+           (traits_.input_size != traits_.output_size || tuning_.prefer_direct);
+  }
+
+  /// Elements that fit a tile.
+  [[nodiscard]] int capacity() const {
+    const bool own_region =
+        writes_steps() && traits_.input_size != traits_.output_size && !stores_directly();
+    const int bytes =
+        traits_.input_size * (has_second() ? 2 : 1) + (own_region ? traits_.output_size : 0);
+    return std::max(tuning_.tile_bytes / bytes, tuning_.threads);
+  }
+
+  void copy_dims() {
+    static_cast<detail::Dim&>(tiling_.dims[dim::column]) = problem_.inner;
+    static_cast<detail::Dim&>(tiling_.dims[dim::step]) = problem_.axis;
+    static_cast<detail::Dim&>(tiling_.dims[dim::batch]) =
+        problem_.outer.empty() ? detail::unit_dim : problem_.outer[0];
+    for (int d = 1; d < problem_.outer.size(); ++d) {
+      static_cast<detail::Dim&>(tiling_.outer[tiling_.outer_count++]) = problem_.outer[d];
+    }
+  }
+
+  /// The width of equal strips of at most `most` columns, in whole sectors where there is room.
+  [[nodiscard]] int strip_width(int most) const {
+    const std::int64_t inner = problem_.inner.size;
+    if (inner <= most) return static_cast<int>(inner);
+    const int sector = std::max(32 / traits_.input_size, 1);
+    const int unit = most >= sector ? sector : 1;
+    const std::int64_t strips = ceil_div(inner, most / unit * unit);
+    return round_up(static_cast<int>(ceil_div(inner, strips)), unit);
+  }
+
+  /// The most lanes of a warp that meet in one bank when runs are `run_steps` long.
+  [[nodiscard]] int bank_conflicts(int run_steps, int columns) const {
+    std::uint8_t hits[warp_size] = {};
+    int worst = 0;
+    for (int lane = 0, column = 0, start = 0, last = -1; lane < warp_size; ++lane) {
+      const int word = (start + column) * traits_.input_size / bank_bytes;
+      if (word != last) worst = std::max<int>(worst, ++hits[word % warp_size]);
+      last = word;
+      if (++column == columns) column = 0, start += run_steps * columns;
+    }
+    return worst;
+  }
+
+  /// A run length from `least` up, at which the runs of a warp start in different banks. An odd
+  /// number of words does it for a power of two of columns; other widths try a few.
+  [[nodiscard]] int spread_runs(int least, int columns) const {
+    const int row = columns * traits_.input_size;
+    if (row >= all_banks_bytes) return least;
+    const int unit = std::max(bank_bytes / (row & -row), 1);
+    const int first = round_up_odd(least, unit);
+    if (std::has_single_bit<unsigned>(columns) || least < 16 * unit) return first;
+    int best = first;
+    int fewest = warp_size;
+    for (int candidate = first; candidate < first + 6 * unit; candidate += 2 * unit) {
+      const int conflicts = bank_conflicts(candidate, columns);
+      if (conflicts < fewest) best = candidate, fewest = conflicts;
+    }
+    return best;
+  }
+
+  /// Chooses the columns of a tile, and cuts each line into tiles and runs.
+  void cut_lines() {
+    const int threads = tuning_.threads;
+    const int longest_run = capacity() / threads;
+    int runs = 1;
+    int run_steps = 0;
+    if (steps() <= longest_run) {
+      run_steps = static_cast<int>(steps());
+      extent(dim::column) = strip_width(std::max(worth_a_block() / run_steps, threads));
+    } else {
+      const int widest =
+          std::clamp(tuning_.strip_bytes / traits_.input_size, warp_size, threads / 2);
+      extent(dim::column) = strip_width(widest);
+      runs = threads / extent(dim::column);
+      const std::int64_t tiles = ceil_div(steps(), runs * longest_run);
+      if (tiles == 1) {
+        const auto needed = static_cast<unsigned>(ceil_div(steps(), longest_run));
+        runs = std::min(runs, static_cast<int>(std::bit_ceil(needed)));
+        extent(dim::column) = strip_width(threads / runs);
+      }
+      run_steps =
+          spread_runs(static_cast<int>(ceil_div(steps(), tiles * runs)), extent(dim::column));
+    }
+    extent(dim::step) = static_cast<int>(std::min<std::int64_t>(steps(), runs * run_steps));
+    tiling_.run_steps = Divisor(run_steps);
+    tiling_.runs = Divisor(runs);
+    tiling_.columns = Divisor(extent(dim::column));
+    tiling_.cooperative = runs > 1 && traits_.kernel != Kernel::elementwise;
+  }
+
+  /// Elements for a tile of whole lines: fewer than fit, if that spreads a small problem wider.
+  [[nodiscard]] int worth_a_block() const {
+    std::int64_t elements = problem_.inner.size * steps();
+    for (const detail::Dim& outer : problem_.outer) elements *= outer.size;
+    return static_cast<int>(std::min<std::int64_t>(capacity(), elements / tuning_.min_tiles));
+  }
+
+  /// A reduction moves few bytes for each total it publishes, so its blocks take enough tiles to
+  /// keep the slots under 2% of the data.
+  void choose_passes() {
+    if (traits_.kernel != Kernel::commutative_reduction || segmented() || !tiling_.cooperative)
+      return;
+    const int least_bytes = 56 * static_cast<int>(sizeof(Slot));
+    tiling_.passes =
+        std::max(ceil_div(least_bytes, extent(dim::step) * traits_.input_size), tuning_.min_passes);
+  }
+
+  /// Fills the tile with batch rows, as far as threads and shared memory go.
+  void fill_batch() {
+    const int row_threads = static_cast<int>(tiling_.runs.value) * extent(dim::column);
+    int rows = std::max(tuning_.threads / row_threads, 1);
+    if (tiling_.runs.value == 1) {
+      rows = std::max(rows, worth_a_block() / (extent(dim::column) * extent(dim::step)));
+    }
+    if (extent(dim::step) < steps()) rows = 1;
+    extent(dim::batch) =
+        static_cast<int>(std::min<std::int64_t>(rows, tiling_.dims[dim::batch].size));
+    lay_out(false);
+    const int roomy = tuning_.tile_bytes * 9 / 8;
+    if (tiling_.states > roomy && extent(dim::batch) > 1) {
+      extent(dim::batch) = std::max(extent(dim::batch) * tuning_.tile_bytes / tiling_.states, 1);
+      lay_out(false);
+    }
+    if (tiling_.shared_bytes > shared_limit) lay_out(true);
+  }
+
+  /// Whether each element of the output can take the place of one of the input.
+  [[nodiscard]] bool can_overwrite_input() const {
+    if (traits_.input_size != traits_.output_size) return false;
+    for (const TiledDim& tiled : tiling_.dims) {
+      if (tiled.extent > 1 && tiled.stride[role::input] == 0) return false;
+    }
+    // The step for the total has room only at the far end of a region.
+    return !problem_.include_total ||
+           (tiling_.dims[dim::batch].extent == 1 &&
+            problem_.axis.stride[role::input] > std::abs(problem_.inner.stride[role::input]));
+  }
+
+  void lay_out(bool dense) {
+    int end = StagingPlanner(tiling_, role::input, traits_.input_size).lay_out(0, dense);
+    if (has_second()) {
+      end = StagingPlanner(tiling_, role::second, traits_.input_size).lay_out(end, dense);
+    }
+    if (writes_steps() && !stores_directly()) {
+      StagingPlanner output(tiling_, role::output, traits_.output_size);
+      if (can_overwrite_input()) {
+        output.lay_over_input();
+      } else {
+        end = output.lay_out(end, dense);
+      }
+    }
+    if (!tuning_.bulk)
+      for (Staging& s : tiling_.staging)
+        if (s.transfer == Transfer::bulk) s.transfer = Transfer::chunks;
+    tiling_.states = end;
+    tiling_.tails =
+        end + round_up(tiling_.cooperative ? tuning_.threads * traits_.state_size : 0, chunk_bytes);
+    tiling_.shared_bytes = tiling_.tails + (segmented() ? ceil_div(extent(dim::step), 32) * 4 : 0);
+  }
+
+  void count_tiles() {
+    std::int64_t blocks = 1;
+    const auto count = [&](TiledDim& tiled, std::int64_t size, int passes) {
+      const std::int64_t tiles = ceil_div(size, std::int64_t{tiled.extent} * passes);
+      blocks *= tiles;
+      if (blocks > std::numeric_limits<std::int32_t>::max()) {
+        throw std::invalid_argument("the array is too large for one launch: over 2^31 tiles");
+      }
+      tiled.tiles = Divisor(tiles);
+    };
+    count(tiling_.dims[dim::column], problem_.inner.size, 1);
+    count(tiling_.dims[dim::step], steps(), tiling_.passes);
+    count(tiling_.dims[dim::batch], tiling_.dims[dim::batch].size, 1);
+    for (int d = 0; d < tiling_.outer_count; ++d) count(tiling_.outer[d], tiling_.outer[d].size, 1);
+    tiling_.blocks = static_cast<std::uint32_t>(blocks);
+  }
+
+  void plan_tree() {
+    const std::uint32_t tiles = tiling_.dims[dim::step].tiles.value;
+    Tree& tree = tiling_.tree;
+    if (segmented()) tiling_.scratch_slots = tree.first_slot += tiles;
+    if (tiles == 1 || !tiling_.cooperative) return;
+    const unsigned radix = std::min<unsigned>(tiling_.runs.value * tuning_.nodes_per_thread, 256);
+    tree.radix_bits = static_cast<int>(std::bit_width(radix)) - 1;
+    // Nothing reads the last tile's total.
+    for (std::uint32_t nodes = tiles - 1; nodes > 0; nodes >>= tree.radix_bits) {
+      tree.nodes += nodes;
+      ++tree.levels;
+    }
+    const std::int64_t lines = std::int64_t{tiling_.blocks / tiles} * extent(dim::column);
+    tiling_.scratch_slots = tree.first_slot + lines * tree.nodes * state_slots();
+  }
+
+  void plan_caching() {
+    std::int64_t bytes = traits_.input_size;
+    std::int64_t low = 0;
+    std::int64_t high = traits_.input_size;
+    const auto include = [&](const detail::Dim& each) {
+      const std::int64_t span = (each.size - 1) * each.stride[role::input];
+      (span < 0 ? low : high) += span;
+      bytes *= each.size;
+    };
+    include(problem_.inner);
+    include(problem_.axis);
+    for (const detail::Dim& outer : problem_.outer) include(outer);
+    tiling_.evict_first =
+        (!writes_steps() || tuning_.evict_scans) && bytes <= tuning_.evict_first_bytes;
+
+    const bool backwards = problem_.axis.stride[role::input] < 0;
+    if (!tuning_.prefetch || tiling_.tree.levels == 0 || high - low != bytes ||
+        (backwards && !problem_.outer.empty()))
+      return;
+    const char* begin = problem_.operands[role::input].data + low;
+    const auto skip = -reinterpret_cast<std::int64_t>(begin) & (chunk_bytes - 1);
+    const auto share =
+        static_cast<int>((bytes - skip) / tiling_.blocks / chunk_bytes * chunk_bytes);
+    if (share > 0)
+      tiling_.prefetch = {begin + skip, tiling_.blocks, share, tuning_.prefetch_ahead, backwards};
+  }
+
+  const detail::AxisProblem& problem_;
+  const KernelTraits& traits_;
+  const Tuning& tuning_;
+  Tiling tiling_;
+};
+
+inline Tiling plan(const detail::AxisProblem& problem, const KernelTraits& traits,
+                   const Tuning& tuning = {}) {
+  return Planner(problem, traits, tuning).tiling();
+}
+
+}  // namespace upsweep::gpu

@@ -1,0 +1,162 @@
+// The plan that the host makes and the tile kernels follow.
+//
+// A block takes one tile: a box of columns x steps x batch rows. It copies the tile to shared
+// memory, where each thread walks one run of consecutive steps of one line. All of that geometry is
+// a run-time value, so one kernel serves vectors, rows, columns and everything between.
+#pragma once
+
+#include <cstdint>
+
+#include "upsweep/detail/problem.hpp"
+
+namespace upsweep::gpu {
+
+namespace role = detail::role;
+
+/// Indices of a tile's dimensions.
+namespace dim {
+inline constexpr int column = 0;
+inline constexpr int step = 1;
+inline constexpr int batch = 2;
+inline constexpr int count = 3;
+}  // namespace dim
+
+/// Bytes in the widest access to memory.
+inline constexpr int chunk_bytes = 16;
+
+/// Dimensions that one launch covers beyond a tile's own. The host loops over any more.
+inline constexpr int max_outer = 6;
+
+/// Divides numbers below 2^31 with a multiplication and a shift.
+struct Divisor {
+  std::uint32_t value = 1;
+  std::uint32_t magic = 0;
+  std::uint32_t shift = 0;
+
+  Divisor() = default;
+  explicit Divisor(std::int64_t divisor) : value(static_cast<std::uint32_t>(divisor)) {
+    if (value <= 1) return;
+    shift = 32 - __builtin_clz(value - 1);
+    magic = static_cast<std::uint32_t>((((std::uint64_t{1} << shift) - value) << 32) / value + 1);
+  }
+
+  [[nodiscard]] UPSWEEP_INLINE std::uint32_t divide(std::uint32_t number) const {
+    return (static_cast<std::uint32_t>(std::uint64_t{number} * magic >> 32) + number) >> shift;
+  }
+
+  /// Returns the remainder, and leaves the quotient in `number`.
+  UPSWEEP_INLINE std::uint32_t split(std::uint32_t& number) const {
+    const std::uint32_t whole = number;
+    number = divide(whole);
+    return whole - number * value;
+  }
+};
+
+/// A dimension of the problem, cut into tiles.
+struct TiledDim : detail::Dim {
+  int extent = 1;
+  Divisor tiles;
+};
+
+enum class Transfer : std::uint8_t {
+  none,      // The operand is not in shared memory.
+  elements,  // Element by element, at any stride.
+  chunks,    // Contiguous pieces, in aligned chunks.
+  bulk,      // One contiguous piece, by the copy engine where the chip has one.
+};
+
+/// Where an operand's tile lies in shared memory, and how it gets there or back.
+///
+/// A copy is three nested loops that climb through global memory. Level 0 walks along one piece,
+/// which may span several dimensions; levels 1 and 2 walk from piece to piece.
+struct Staging {
+  static constexpr std::uint8_t broadcast = 3;
+
+  Transfer transfer = Transfer::none;
+  /// An output that takes the place of the input's tile.
+  bool over_input = false;
+  std::uint8_t level[dim::count] = {broadcast, broadcast, broadcast};
+  /// Offset of the operand's region of shared memory.
+  int base = 0;
+  /// Bytes between neighbours in shared memory, along each of the tile's dimensions.
+  int pitch[dim::count] = {};
+  /// Chunks or elements in a full tile, and in each of its pieces.
+  std::uint32_t units = 0;
+  Divisor piece_units;
+  Divisor middle;
+  int level_pitch[3] = {};
+  std::int64_t level_stride[3] = {};
+};
+
+/// One 8-byte word of a total that a block hands to others, and the launch that wrote it. Every
+/// kernel uses scratch as slots, so no payload is ever read as a tag.
+struct alignas(16) Slot {
+  std::uint64_t payload;
+  std::uint64_t tag;
+};
+
+template <class State>
+inline constexpr int slots_in = (sizeof(State) + 7) / 8;
+
+/// A launch's scratch. The first slot's payload counts tickets, and is zero between launches.
+struct Scratch {
+  Slot* slots = nullptr;
+  /// No slot holds this tag when the launch begins.
+  std::uint64_t tag = 0;
+};
+
+/// The tree through which the tiles of a line pass their totals on. A node of level n + 1 is the
+/// fold of 2^radix_bits nodes of level n, and the nodes of level 0 are the tiles.
+struct Tree {
+  /// Zero where tiles need nothing from each other.
+  int levels = 0;
+  int radix_bits = 0;
+  std::uint32_t nodes = 0;
+  /// Index of the first slot, after the ticket and the segment table.
+  std::int64_t first_slot = 1;
+};
+
+/// A stretch of dense input to fetch into L2 for each block, while the block awaits its ticket.
+struct Prefetch {
+  const char* begin = nullptr;
+  std::uint32_t count = 0;
+  int bytes = 0;
+  int ahead = 0;
+  bool backwards = false;
+};
+
+struct Tiling {
+  std::uint32_t blocks = 0;
+  int threads = 0;
+  int shared_bytes = 0;
+  int outer_count = 0;
+  int backoff = 0;
+  bool exclusive = false;
+  bool include_total = false;
+  bool evict_first = false;
+  /// Whether the runs of a line depend on each other.
+  bool cooperative = false;
+  Prefetch prefetch;
+  Tree tree;
+
+  /// A line has `runs` runs in a tile, of `run_steps` each.
+  Divisor run_steps;
+  Divisor runs;
+  Divisor columns;
+  /// A reduction's block takes this many tiles of a line, one after the other.
+  int passes = 1;
+  /// Offsets in shared memory of one state for each thread, and of one bit for each step.
+  int states = 0;
+  int tails = 0;
+
+  /// The size of the step dimension is the input's length.
+  TiledDim dims[dim::count];
+  detail::Operand operands[role::count];
+  Staging staging[role::initial];
+  detail::Segments segments;
+  TiledDim outer[max_outer];
+
+  std::int64_t scratch_slots = 0;
+};
+
+}  // namespace upsweep::gpu

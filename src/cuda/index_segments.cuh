@@ -1,0 +1,99 @@
+// The kernel that runs before a segmented one, with a thread for each segment.
+#pragma once
+
+#include "upsweep/cuda/segments.cuh"
+#include "upsweep/detail/numbers.hpp"
+
+// The check on the offsets is an assertion in every build.
+#undef NDEBUG
+#include <cassert>
+
+namespace upsweep::gpu {
+
+inline constexpr unsigned all_lanes = ~0U;
+
+/// Traps with a message, as a bad index does in torch. One lane speaks for its warp.
+UPSWEEP_DEVICE void check_segment(const detail::Segments& segments, std::int64_t segment,
+                                  std::int64_t begin, std::int64_t end) {
+  const bool bad = begin < 0 || end < begin || end > segments.length ||
+                   (segment == 0 && begin != 0) ||
+                   (segment + 1 == segments.count && end != segments.length);
+  const int first_bad_lane = __ffs(__ballot_sync(all_lanes, bad)) - 1;
+  assert(first_bad_lane != threadIdx.x % warp_size &&
+         "upsweep: offsets must start at 0, never fall, and end at the axis length");
+}
+
+/// Records the segment of each tile's first step. The warp does each of its segments together,
+/// since one segment may hold every tile.
+UPSWEEP_DEVICE void record_tiles(const Scratch& scratch, std::int64_t segment,
+                                 std::int64_t first_tile, std::int64_t end_tile) {
+  const int lane = threadIdx.x % warp_size;
+  for (unsigned lanes = __ballot_sync(all_lanes, first_tile < end_tile); lanes != 0;
+       lanes &= lanes - 1) {
+    const int owner = __ffs(lanes) - 1;
+    const std::int64_t end = __shfl_sync(all_lanes, end_tile, owner);
+    for (std::int64_t tile = __shfl_sync(all_lanes, first_tile, owner) + lane; tile < end;
+         tile += warp_size) {
+      segment_entry(scratch, tile)->payload = segment - lane + owner;
+    }
+  }
+}
+
+UPSWEEP_DEVICE void write_zero(const Tiling& tiling, std::int64_t segment, std::int64_t line) {
+  const detail::Operand& output = tiling.operands[role::output];
+  char* address = output.data + segment * tiling.dims[dim::step].stride[role::output];
+#pragma unroll 1
+  for (int d = -2; line > 0; ++d) {
+    const TiledDim& each =
+        d >= 0 ? tiling.outer[d] : tiling.dims[d == -2 ? dim::column : dim::batch];
+    address += line % each.size * each.stride[role::output];
+    line /= each.size;
+  }
+  if (output.dtype >= DType::float16) {
+    detail::store_as(address, output.dtype, 0.0);
+  } else {
+    detail::store_as(address, output.dtype, std::uint64_t{0});
+  }
+}
+
+/// Writes the sums of empty segments, which no tile has a step of. The grid's rows share the lines.
+UPSWEEP_DEVICE void zero_empty(const Tiling& tiling, std::int64_t segment, bool empty,
+                               std::int64_t lines) {
+  const int lane = threadIdx.x % warp_size;
+  if (lines < warp_size) {
+    for (int line = 0; empty && line < lines; ++line) write_zero(tiling, segment, line);
+    return;
+  }
+  for (unsigned lanes = __ballot_sync(all_lanes, empty); lanes != 0; lanes &= lanes - 1) {
+    for (std::int64_t line = blockIdx.y * warp_size + lane; line < lines;
+         line += gridDim.y * warp_size) {
+      write_zero(tiling, segment - lane + __ffs(lanes) - 1, line);
+    }
+  }
+}
+
+/// Checks the offsets, so that the tiles can trust them, and tells each tile where to look.
+/// `summed_lines` is the number of lines of a sum, and zero for a scan.
+template <int Threads>
+__global__ void __launch_bounds__(Threads)
+    index_segments(const __grid_constant__ Tiling tiling, const Scratch scratch,
+                   const std::int64_t summed_lines) {
+  const detail::Segments& segments = tiling.segments;
+  const std::int64_t segment = std::int64_t{blockIdx.x} * Threads + threadIdx.x;
+  const bool exists = segment < segments.count;
+  const std::int64_t begin = exists ? segments.begin(segment) : 0;
+  const std::int64_t end = exists ? segments.begin(segment + 1) : 0;
+  check_segment(segments, segment, begin, end);
+  if (blockIdx.y == 0) {
+    // Other lanes may get here before an assertion stops them, so bad positions are clamped.
+    const std::uint32_t tile_steps = tiling.dims[dim::step].extent;
+    const auto tiles_before = [&](std::int64_t position) {
+      const std::uint64_t step = min(max(position, std::int64_t{0}), segments.length);
+      return static_cast<std::int64_t>((step + tile_steps - 1) / tile_steps);
+    };
+    record_tiles(scratch, segment, tiles_before(begin), tiles_before(end));
+  }
+  zero_empty(tiling, segment, exists && begin == end, summed_lines);
+}
+
+}  // namespace upsweep::gpu

@@ -1,0 +1,11 @@
+#include "cuda/kernels.cuh"
+
+namespace upsweep::gpu {
+
+void run_integer_cumsum(const detail::AxisProblem& problem, const Cuda& place) {
+  detail::visit_integer_scan(problem.operands[role::input].dtype,
+                             problem.operands[role::output].dtype,
+                             scan_with<detail::Plus>(problem, place));
+}
+
+}  // namespace upsweep::gpu
