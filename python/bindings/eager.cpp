@@ -167,10 +167,17 @@ nb::object run_eagerly(const Library& library, const Call& call, Vouched vouched
   const int device = arrays.device();
   const DeviceScope scope(library, device);
   if (!given) {
-    out.view.dtype = result_dtype(library, request, device);
+    request.dtype = out.view.dtype = result_dtype(library, request, device);
     out.view.shape = result_shape(request);
     out.view.strides = result_strides(request, out.view.shape, library.layout(request.operation));
     result = library.allocate(out.view, device);
+  }
+  if (request.operation == Operation::add) {
+    for (Input* addend : {&*request.a, &*request.x}) {
+      if (auto* scalar = std::get_if<Scalar>(addend)) {
+        library.round_addend(*scalar, out.view.dtype, device);
+      }
+    }
   }
   if (device == host &&
       std::max(arrays.largest(), count_of(out.view.shape)) < brief_call_elements) {

@@ -40,6 +40,8 @@ class Library {
 
   /// What the library sums an array of this dtype in. NumPy's rule, unless overridden.
   [[nodiscard]] virtual DType sum_dtype(DType input, bool on_gpu) const;
+  /// Rounds a scalar addend, where `promote` has not and the library would.
+  virtual void round_addend(Scalar& /*addend*/, DType /*result*/, int /*device*/) const {}
   [[nodiscard]] virtual Layout layout(Operation operation) const = 0;
   /// A new array like `view`, whose data it sets. A GPU must be the current one.
   virtual nb::object allocate(View& view, int device) const = 0;

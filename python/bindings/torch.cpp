@@ -2,6 +2,7 @@
 #include <dlpack/dlpack.h>
 
 #include "library.hpp"
+#include "upsweep/detail/numbers.hpp"
 
 namespace upsweep::python {
 namespace {
@@ -93,6 +94,17 @@ class Torch final : public Library {
     if (!is_float(input) && !is_complex(input)) return DType::int64;
     const bool autocast = on_gpu && size_of(input) == 2 && is_true(is_autocasting_());
     return autocast ? DType::float32 : input;
+  }
+
+  /// torch adds a scalar to 16-bit floats as a float32 on a GPU, but rounds it first on the CPU.
+  void round_addend(Scalar& addend, DType result, int device) const override {
+    if (device != host || !is_float(result) || size_of(result) != 2) return;
+    if (std::holds_alternative<std::complex<double>>(addend.value)) return;  // To be refused.
+    using detail::convert;
+    const float value =
+        std::visit([](auto number) { return static_cast<float>(std::real(number)); }, addend.value);
+    addend = result == DType::float16 ? convert<float>(convert<Float16>(value))
+                                      : convert<float>(convert<BFloat16>(value));
   }
 
   [[nodiscard]] Layout layout(Operation operation) const override {

@@ -54,7 +54,7 @@ std::optional<Input> read_input(const std::string& name, const ffi::RemainingArg
     return Input(Scalar(checked(attributes.get<std::int64_t>(key))));
   }
   if (const std::string key = name + "_unsigned"; attributes.contains(key)) {
-    return Input(Scalar(checked(attributes.get<std::uint64_t>(key))));
+    return Input(Scalar(static_cast<std::uint64_t>(checked(attributes.get<std::int64_t>(key)))));
   }
   if (const std::string key = name + "_parts"; attributes.contains(key)) {
     const auto parts = checked(attributes.get<ffi::Span<const double>>(key));
@@ -72,7 +72,7 @@ ffi::Error handle(const Place& place, const ffi::RemainingArgs& buffers,
     request.a = read_input("a", buffers, attributes);
     request.initial = read_input("initial", buffers, attributes);
     request.offsets = read_input("offsets", buffers, attributes);
-    const auto mask = checked(attributes.get<std::uint64_t>("axes"));
+    const auto mask = checked(attributes.get<std::int64_t>("axes"));
     request.axes.emplace();
     for (int d = 0; d < max_rank; ++d) {
       if ((mask >> d & 1) != 0) request.axes->push_back(d);

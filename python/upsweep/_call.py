@@ -43,6 +43,9 @@ class Call(NamedTuple):
         values = ((member, getattr(self, member)) for member in INPUTS)
         return {name: value for name, value in values if value is not None and not is_scalar(value)}
 
+    def with_members(self, members: dict[str, Any]) -> "Call":
+        return self._replace(**members)
+
     def with_arrays(self, convert: Callable[[str, Any], Any]) -> "Call":
         """The call with convert(name, value) for each input that has to be an array."""
         values = self.arrays()
@@ -50,8 +53,8 @@ class Call(NamedTuple):
             values["x"] = self.x
         if self.offsets is not None:
             values["offsets"] = self.offsets
-        return self._replace(
-            **{member: convert(self.name_of(member), value) for member, value in values.items()}
+        return self.with_members(
+            {member: convert(self.name_of(member), value) for member, value in values.items()}
         )
 
 

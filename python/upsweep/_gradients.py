@@ -77,7 +77,7 @@ def _spread(framework: Framework, call: Call, totals: Any) -> Any:
     shape = shape_of(call.x)
     if call.offsets is None:
         kept = tuple(1 if axis in call.axis else size for axis, size in enumerate(shape))
-        return framework.functions.broadcast_to(totals.reshape(kept), shape)
+        return framework.broadcast(totals.reshape(kept), shape)
     zeros = framework.full(shape, 0, totals)
     return framework.apply(
         Call("cumsum", zeros, None, call.axis[0], totals.dtype, None, totals, call.offsets)
@@ -133,7 +133,7 @@ def _states_before(framework: Framework, call: Call, result: Any) -> Any:
     initial = call.initial
     if hasattr(initial, "shape"):
         initial = framework.cast(initial, result.dtype)
-        initial = framework.functions.broadcast_to(initial, initial_shape(call))
+        initial = framework.broadcast(initial, initial_shape(call))
         if call.offsets is None:
             initial = initial.reshape(with_size(shape_of(result), call.axis, 1))
     return _delayed(framework, call, result, initial)
@@ -177,5 +177,5 @@ def _first_factors(framework: Framework, call: Call, like: Any) -> Any:
     """The `a` that each `initial` is multiplied by."""
     if not hasattr(call.a, "shape"):
         return call.a
-    a = framework.functions.broadcast_to(call.a, input_shape(call))
+    a = framework.broadcast(call.a, input_shape(call))
     return framework.cast(_first_steps(framework, call, a), like.dtype)

@@ -26,6 +26,9 @@ class Framework(Protocol):
     def cast(self, array: Any, dtype: Any) -> Any:
         """Converts an array, keeping only its real part for a real dtype."""
 
+    def broadcast(self, array: Any, shape: Shape) -> Any:
+        """The array repeated to fill a shape."""
+
     def full(self, shape: Shape, value: Any, like: Any) -> Any:
         """A constant with the dtype and the device of `like`, which need not fill memory."""
 
@@ -162,6 +165,6 @@ def run_batch(framework: Framework, call: Call, batch_axes: dict[str, int], coun
         own_rank = rank - 1 if member == "initial" and call.offsets is None else rank
         arrays[member] = array.reshape((count, *padded(shapes[member], own_rank)))
     if arrays.keys() == {"initial"}:
-        arrays["x"] = framework.functions.broadcast_to(call.x, (count, *padded(shapes["x"], rank)))
+        arrays["x"] = framework.broadcast(call.x, (count, *padded(shapes["x"], rank)))
     axis = tuple(axis + 1 for axis in call.axis) if isinstance(call.axis, tuple) else call.axis + 1
     return framework.apply(call._replace(axis=axis, **arrays))

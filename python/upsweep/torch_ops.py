@@ -40,7 +40,7 @@ def _to_call(operation: str, *arguments: Any) -> Call:
 
 
 class _Torch:
-    functions = torch
+    functions: Any = torch
 
     def apply(self, call: Call) -> Any:
         # torch.func's transforms take a Function only from outside the dispatcher.
@@ -50,6 +50,9 @@ class _Torch:
 
     def cast(self, array: Any, dtype: Any) -> Any:
         return (array if dtype.is_complex else array.real).to(dtype)
+
+    def broadcast(self, array: Any, shape: _tracing.Shape) -> Any:
+        return array.expand(shape)  # Batched gradients have no rule for torch.broadcast_to.
 
     def full(self, shape: _tracing.Shape, value: Any, like: Any) -> Any:
         # Through float64, since torch.full refuses a value that should round to infinity.
@@ -114,8 +117,8 @@ class _Differentiable(torch.autograd.Function):
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
         call = _to_call(*inputs)
         arrays = call.arrays()
-        context.call = call._replace(
-            **{name: _Outline(tuple(array.shape), array.dtype) for name, array in arrays.items()}
+        context.call = call.with_members(
+            {name: _Outline(tuple(array.shape), array.dtype) for name, array in arrays.items()}
         )
         context.set_materialize_grads(False)
         offsets, a, initial = arrays.get("offsets"), arrays.get("a"), arrays.get("initial")
@@ -153,7 +156,9 @@ class _Differentiable(torch.autograd.Function):
 def _saved(context: Any) -> tuple[Call, Any]:
     *tensors, result = context.saved_tensors
     pairs = zip(("offsets", "a", "initial"), tensors, strict=True)
-    return context.call._replace(**{name: kept for name, kept in pairs if kept is not None}), result
+    return context.call.with_members(
+        {name: kept for name, kept in pairs if kept is not None}
+    ), result
 
 
 def _with_autograd(operation: str, *arguments: Any) -> Any:

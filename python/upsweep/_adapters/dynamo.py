@@ -10,7 +10,7 @@ _outside_graph = torch.compiler.disable(adapt)
 
 
 def _specialized(value: Any) -> Any:
-    """An axis or a scalar that Dynamo made symbolic, as the constant that the graph is built for."""
+    """An axis or a scalar that Dynamo made symbolic, as the constant that this graph is for."""
     if isinstance(value, tuple | list):
         return type(value)(map(_specialized, value))
     if isinstance(value, torch.SymFloat):

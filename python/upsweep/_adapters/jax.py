@@ -31,27 +31,39 @@ class _Static:
     text: str = dataclasses.field(repr=False)
 
     def join(self, arrays: Sequence[Any]) -> Call:
-        return self.call._replace(**dict(zip(self.members, arrays, strict=True)))
+        return self.call.with_members(dict(zip(self.members, arrays, strict=True)))
 
 
 def _split(call: Call) -> tuple[_Static, list[Any]]:
     arrays = call.arrays()
-    bare = call._replace(**dict.fromkeys(arrays))  # type: ignore[arg-type]
+    bare = call.with_members(dict.fromkeys(arrays))
     return _Static(bare, tuple(arrays), repr(bare)), list(arrays.values())
 
 
+def _varying_together(arrays: list[Any]) -> list[Any]:
+    """Under shard_map, types every array as varying over the mesh axes that any one does.
+
+    JAX's own operations do that to their operands, so this uses one that XLA then optimises away.
+    """
+    truths = [jax.lax.full_like(array, True, bool, shape=()) for array in arrays]
+    truth = functools.reduce(jnp.logical_and, truths)
+    return [jnp.where(truth, array, jnp.zeros((), array.dtype)) for array in arrays]
+
+
 class _Jax:
-    functions = jnp
+    functions: Any = jnp
 
     def apply(self, call: Call) -> Any:
         static, arrays = _split(call)
         if jax.sharding.get_abstract_mesh().manual_axes:
-            # Under shard_map, this makes every operand vary over the axes that any one does.
-            arrays = jax.lax.optimization_barrier(arrays)
+            arrays = _varying_together(arrays)
         return _PRIMITIVE.bind(*arrays, static=static)
 
     def cast(self, array: Any, dtype: Any) -> Any:
         return (array if jnp.issubdtype(dtype, jnp.complexfloating) else array.real).astype(dtype)
+
+    def broadcast(self, array: Any, shape: _tracing.Shape) -> Any:
+        return jnp.broadcast_to(array, shape)
 
     def full(self, shape: _tracing.Shape, value: Any, like: Any) -> Any:
         return jnp.full(shape, value, like.dtype)
@@ -72,7 +84,7 @@ def _scalar_attribute(member: str, value: Any) -> dict[str, Any]:
     if isinstance(value, float):
         return {f"{member}_parts": numpy.array([value])}
     if value >= 2**63:
-        return {f"{member}_unsigned": numpy.uint64(value)}
+        return {f"{member}_unsigned": numpy.int64(value - 2**64)}  # MLIR takes no larger.
     return {f"{member}_signed": numpy.int64(value)}
 
 
@@ -81,7 +93,7 @@ def _call_handler(*arrays: Any, static: _Static) -> Any:
     call = static.join(arrays)
     axes = call.axis if isinstance(call.axis, tuple) else (call.axis,)
     attributes = {flag: getattr(call, flag) for flag in FLAGS}
-    attributes |= {"operation": call.operation, "axes": numpy.uint64(sum(1 << d for d in axes))}
+    attributes |= {"operation": call.operation, "axes": numpy.int64(sum(1 << d for d in axes))}
     for member in INPUTS:
         if member in static.members:
             attributes[f"{member}_buffer"] = numpy.int64(static.members.index(member))
@@ -175,6 +187,15 @@ def _check_known_offsets(call: Call) -> None:
         run_with_numpy(Call("sum", numpy.empty((0, shape[axes[0]])), axis=1, offsets=offsets))
 
 
+def _add(a: Any, b: Any) -> Any:
+    """As weakly typed arguments, scalars promote as JAX's own do and share one compilation."""
+    try:
+        return _run_compiled(_Static(Call("add", None), ("x", "a"), "add"), b, a)
+    except OverflowError:
+        name, value = ("a", a) if type(a) is int else ("b", b)
+        raise ValueError(f"{name} is {value}: it must fit in JAX's default integer") from None
+
+
 def run(call: Call) -> Any:
     if call.out is not None:
         raise TypeError("out cannot be used with JAX, whose arrays are immutable: use the result")
@@ -184,8 +205,7 @@ def run(call: Call) -> Any:
     if call.dtype is not None and not any(call.dtype is kind for kind in (int, float, complex)):
         call = call._replace(dtype=native_dtype("dtype", call.dtype))
     if call.operation == "add":
-        # As weakly typed arguments, scalars promote as JAX's own do and share one compilation.
-        return _run_compiled(_Static(Call("add", None), ("x", "a"), "add"), call.x, call.a)
+        return _add(call.a, call.x)
     if call.offsets is not None:
         _check_known_offsets(call)
     static, arrays = _split(call)

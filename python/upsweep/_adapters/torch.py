@@ -32,8 +32,8 @@ has_function_mode = torch._C._is_torch_function_mode_enabled
 is_exporting = torch._ops._len_torch_dispatch_stack_pre_dispatch
 is_grad_enabled = torch.is_grad_enabled
 is_autocasting = functools.partial(torch.is_autocast_enabled, "cuda")
-empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
-empty_on_gpu = torch._C._dynamo.guards._empty_strided_cuda
+empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
+empty_on_gpu = torch._C._dynamo.guards._empty_strided_cuda  # type: ignore[attr-defined]
 increment_version = torch._C._increment_version
 exchange_device = torch.cuda._exchange_device
 
