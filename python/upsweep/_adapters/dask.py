@@ -6,7 +6,7 @@ from typing import Any
 
 import dask.array
 import numpy
-from dask.base import tokenize
+from dask.base import is_dask_collection, tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
@@ -172,7 +172,7 @@ def _along_axis(call: Call, meta: Any) -> Any:
             if position != order[-1]:
                 total = add_task((f"total-{name}", *index), _total, *operands)
                 start = add_task((f"carry-{name}", *index), _carry, total, start)
-    inputs = [each for each in (call.x, call.a, initial) if dask.is_dask_collection(each)]
+    inputs = [each for each in (call.x, call.a, initial) if is_dask_collection(each)]
     layers = HighLevelGraph.from_collections(name, graph, dependencies=inputs)
     return dask.array.Array(layers, name, _result_chunks(call, axis), meta=meta)
 

@@ -177,7 +177,7 @@ class Jax(Library):
 
     def with_backward(self, function: Function, operands: Operands, gradient: Any) -> Function:
         def both(x: Any, other: Any, offsets: Any, gradient: Any) -> Any:
-            result, pull = self.jax.vjp(lambda *inputs: function(*inputs, offsets, None), x, other)
+            result, pull = self.jax.vjp(lambda x, a: function(x, a, offsets, None), x, other)
             return result, pull(gradient)
 
         staged = self.jax.jit(both)
