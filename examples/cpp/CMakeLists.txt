@@ -23,6 +23,7 @@ set_tests_properties(on_cpu PROPERTIES PASS_REGULAR_EXPRESSION
 if(UPSWEEP_CUDA)
   enable_language(CUDA)
   add_executable(on_gpu on_gpu.cu)
+  set_target_properties(on_gpu PROPERTIES CUDA_ARCHITECTURES 80)
   target_link_libraries(on_gpu PRIVATE upsweep::upsweep)
   add_test(NAME on_gpu COMMAND on_gpu)
   set_tests_properties(on_gpu PROPERTIES
