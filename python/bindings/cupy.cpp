@@ -47,7 +47,7 @@ class CuPy final : public Library {
   Cuda place(int device, Allocator& pool) const override {
     const nb::object answer = current_stream_(device);
     // CuPy's pool knows nothing of graphs: it would hand a graph's scratch to someone else.
-    const bool capturing = nb::cast<bool>(answer[1]);
+    const bool capturing = is_true(answer[1]);
     return {.stream = reinterpret_cast<CUstream_st*>(nb::cast<std::intptr_t>(answer[0])),
             .device = device,
             .allocator = capturing ? nullptr : &pool};

@@ -21,14 +21,18 @@ Cuda Library::place(int /*device*/, Allocator& /*pool*/) const {
 int Library::exchange_device(int device) const { return device; }
 
 std::optional<DType> Library::dtype_from(nb::handle object) const {
+  for (int code = 0; code < dtype_count; ++code) {
+    if (used_[code].is(object)) return static_cast<DType>(code);
+  }
   PyObject* code = PyDict_GetItem(codes_.ptr(), object.ptr());
   if (code == nullptr) return std::nullopt;
   return static_cast<DType>(PyLong_AsLong(code));
 }
 
 nb::handle Library::object_for(DType type) const {
-  const nb::object dtype = dtypes_[nb::int_(static_cast<int>(type))];
-  return dtype.ptr();  // The dictionary keeps it alive.
+  const int code = static_cast<int>(type);
+  if (!used_[code].is_valid()) used_[code] = nb::object(dtypes_[nb::int_(code)]).release();
+  return used_[code];
 }
 
 bool count_strides_in_elements(View& view) {

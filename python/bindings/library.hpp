@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <memory>
 
 #include "memory.hpp"
@@ -14,6 +15,8 @@ namespace nb = nanobind;
 
 /// The device number of host memory.
 inline constexpr int host = -1;
+
+inline constexpr int dtype_count = static_cast<int>(DType::complex128) + 1;
 
 struct Array {
   View view;
@@ -35,7 +38,7 @@ class Library {
   [[nodiscard]] virtual bool is_plain(nb::handle /*object*/, const Array& /*array*/) const {
     return true;
   }
-  /// Fills in `array`, unless the object has no strided view of a known dtype.
+  /// Fills in a new `array`, unless the object has no strided view of a known dtype.
   virtual bool describe(nb::handle object, Array& array) const = 0;
 
   /// What the library sums an array of this dtype in. NumPy's rule, unless overridden.
@@ -63,12 +66,16 @@ class Library {
   nb::dict codes_;
   nb::dict dtypes_;
   nb::object promote_;
+  /// The entries of `dtypes_` used so far, which are quicker to find here. The GIL guards them.
+  mutable std::array<nb::handle, dtype_count> used_{};
 };
 
 /// Turns strides in bytes into strides in elements. False if an element is not aligned.
 bool count_strides_in_elements(View& view);
 
 nb::object to_tuple(const Dims& dims);
+
+inline bool is_true(const nb::object& answer) { return static_cast<bool>(nb::bool_(answer)); }
 
 /// An attribute's name, in the form that is quickest to look up.
 inline nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }

@@ -41,7 +41,7 @@ nb::tuple describe_build() {
 
 nb::tuple dtype_names() {
   nb::list names;
-  for (int code = 0; code <= static_cast<int>(DType::complex128); ++code) {
+  for (int code = 0; code < dtype_count; ++code) {
     const std::string_view name = name_of(static_cast<DType>(code));
     names.append(nb::str(name.data(), name.size()));
   }

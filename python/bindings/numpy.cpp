@@ -21,11 +21,12 @@ class NumPy final : public Library {
     auto* source = reinterpret_cast<PyArrayObject*>(object.ptr());
     const auto type = dtype_from(reinterpret_cast<PyObject*>(PyArray_DESCR(source)));
     if (!type) return false;
-    const int rank = PyArray_NDIM(source);
     array.view.data = PyArray_DATA(source);
     array.view.dtype = *type;
-    array.view.shape = Dims(PyArray_DIMS(source), PyArray_DIMS(source) + rank);
-    array.view.strides = Dims(PyArray_STRIDES(source), PyArray_STRIDES(source) + rank);
+    for (int d = 0; d < PyArray_NDIM(source); ++d) {
+      array.view.shape.push_back(PyArray_DIM(source, d));
+      array.view.strides.push_back(PyArray_STRIDE(source, d));
+    }
     array.writable = PyArray_ISWRITEABLE(source);
     return count_strides_in_elements(array.view);
   }

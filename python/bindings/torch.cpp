@@ -25,8 +25,6 @@ std::optional<DType> dtype_of(DLDataType type) {
   }
 }
 
-bool is_true(const nb::object& answer) { return static_cast<bool>(nb::bool_(answer)); }
-
 class Torch final : public Library {
  public:
   explicit Torch(nb::handle adapter)
@@ -84,8 +82,10 @@ class Torch final : public Library {
     if (!type || (device != kDLCPU && device != kDLCUDAHost && device != kDLCUDA)) return false;
     array.view.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
     array.view.dtype = *type;
-    array.view.shape = Dims(tensor.shape, tensor.shape + tensor.ndim);
-    array.view.strides = Dims(tensor.strides, tensor.strides + tensor.ndim);
+    for (int d = 0; d < tensor.ndim; ++d) {
+      array.view.shape.push_back(tensor.shape[d]);
+      array.view.strides.push_back(tensor.strides[d]);
+    }
     array.device = device == kDLCUDA ? tensor.device.device_id : host;
     return true;
   }

@@ -46,7 +46,9 @@ class _Torch:
         # torch.func's transforms take a Function only from outside the dispatcher.
         if torch._C._are_functorch_transforms_active():
             return _Differentiable.apply(call.operation, *_to_arguments(call))
-        return _OPERATORS[call.operation](*_to_arguments(call))
+        # Most backward passes record nothing, and can leave the dispatcher out.
+        result = _core.run_if_plain(call)
+        return _OPERATORS[call.operation](*_to_arguments(call)) if result is None else result
 
     def cast(self, array: Any, dtype: Any) -> Any:
         return (array if dtype.is_complex else array.real).to(dtype)

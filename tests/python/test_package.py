@@ -41,7 +41,7 @@ def test_no_library_is_imported_before_its_array_arrives():
     script = """
         import sys, upsweep
         def loaded():
-            print([name for name in ("numpy", "torch", "jax", "cupy", "dask") if name in sys.modules])
+            print(sorted({"numpy", "torch", "jax", "cupy", "dask"} & sys.modules.keys()))
         loaded()
         upsweep.cumsum([1, 2])
         loaded()

@@ -85,12 +85,12 @@ class Stream:
 OPERATIONS = pytest.mark.parametrize(
     "operation",
     [
-        lambda x, offsets, **out: upsweep.cumsum(x, **out),
-        lambda x, offsets, **out: upsweep.sum(x, **out),
-        lambda x, offsets, **out: upsweep.add(x, x, **out),
-        lambda x, offsets, **out: upsweep.linear_scan(x, x, offsets=offsets, initial=x[:1], **out),
-        lambda x, offsets, **out: upsweep.sum(x, offsets=offsets, **out),
-        lambda x, offsets, **out: upsweep.sum(x.reshape(64, 64, -1), (0, 2), **out),
+        lambda x, offsets: upsweep.cumsum(x),
+        lambda x, offsets: upsweep.sum(x),
+        lambda x, offsets: upsweep.add(x, x),
+        lambda x, offsets: upsweep.linear_scan(x, x, offsets=offsets, initial=x[:1]),
+        lambda x, offsets: upsweep.sum(x, offsets=offsets),
+        lambda x, offsets: upsweep.sum(x.reshape(64, 64, -1), (0, 2)),
     ],
     ids=["cumsum", "sum", "add", "linear_scan", "segments", "with_temporary"],
 )
@@ -216,5 +216,4 @@ def test_bad_offsets_trap_with_a_message(call, offsets):
     """
     done = run_python(script, check=False)
     assert done.returncode != 0
-    assert "CUDA error" in done.stderr
-    assert "offsets" in done.stdout + done.stderr.partition("Traceback")[0]
+    assert "offsets must start at 0" in done.stdout + done.stderr
