@@ -1,5 +1,7 @@
 #include "eager.hpp"
 
+#include <unistd.h>
+
 #include <vector>
 
 namespace upsweep::python {
@@ -62,6 +64,25 @@ class ArrayReader {
   const char* first_ = nullptr;
   int device_ = host;
   std::size_t largest_ = 0;
+};
+
+/// As nb::gil_scoped_release, but safe on a daemon thread that outlives the interpreter.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // Python ends such a thread by unwinding it, which from here would abort the process. So it
+      // waits for the exit, as it does in Python 3.14.
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
 };
 
 /// Makes a GPU the library's current one for a while, since that is where it allocates.
@@ -186,7 +207,7 @@ nb::object run_eagerly(const Library& library, const Call& call, Vouched vouched
     Pool pool(library, device);
     const Place place = device == host ? Place(Cpu{}) : Place(library.place(device, pool));
     // Even a launch can block, when the GPU's queue is full.
-    const nb::gil_scoped_release interpreter;
+    const WithoutGil released;
     run(place, request, out.view);
   }
   if (given) library.mark_written(result);

@@ -72,6 +72,19 @@ def test_the_gil_is_released():
         other.join()
 
 
+def test_exit_while_daemon_threads_are_in_a_call():
+    script = """
+        import threading, time, numpy, upsweep
+        def work(x=upsweep.cumsum(numpy.ones(100_000))):
+            while True:
+                upsweep.cumsum(x)
+        for _ in range(3):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.1)
+    """
+    assert run_python(script).stderr == ""
+
+
 def test_calls_from_many_threads(mutable_kind):
     def work(seed):
         x = np.random.default_rng(seed).integers(0, 100, 100_000 + seed)
