@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy
 import torch
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
@@ -27,12 +28,18 @@ def _cuts(call: Call, rank: int) -> Cuts:
     return cuts
 
 
-def _local(operand: DTensor, axes: list[int], shape: list[int], cuts: Cuts) -> torch.Tensor:
-    """This rank's part of an operand that broadcasts to the given `axes` of `shape`."""
-    dimensions = dict(zip(reversed(axes), reversed(range(operand.ndim)), strict=False))
+def _local(name: str, operand: DTensor, extents: dict[int, int], cuts: Cuts) -> torch.Tensor:
+    """This rank's part of an operand that must broadcast to the given axes and their extents."""
+    dimensions = dict(zip(reversed(extents), reversed(range(operand.ndim)), strict=False))
+    # A shape that does not fit the whole might happen to fit a shard.
+    if any(operand.shape[own] not in (1, extents[axis]) for axis, own in dimensions.items()):
+        raise ValueError(
+            f"{name} has shape {tuple(operand.shape)}: "
+            f"it must broadcast to {tuple(extents.values())}"
+        )
     placements: list[Any] = [
         Shard(dimensions[cut])
-        if cut in dimensions and operand.shape[dimensions[cut]] == shape[cut]
+        if cut in dimensions and operand.shape[dimensions[cut]] == extents[cut]
         else Replicate()
         for cut in cuts
     ]
@@ -47,8 +54,6 @@ def _local(operand: DTensor, axes: list[int], shape: list[int], cuts: Cuts) -> t
 
 
 def _local_call(call: Call, shape: list[int], cuts: Cuts) -> Call:
-    every_axis = list(range(len(shape)))
-
     def local(name: str, operand: Any) -> Any:
         if name == "offsets":
             return operand.full_tensor() if isinstance(operand, DTensor) else operand
@@ -57,9 +62,12 @@ def _local_call(call: Call, shape: list[int], cuts: Cuts) -> Call:
                 f"{name} is a {type_name(operand)}: "
                 f"it must be a number, or a DTensor on the mesh of {call.name_of('x')}"
             )
+        extents = dict(enumerate(shape))
         if name == "initial" and call.offsets is None:
-            return _local(operand, [axis for axis in every_axis if axis != call.axis], shape, cuts)
-        return _local(operand, every_axis, shape, cuts)
+            del extents[call.axis]
+        elif name == "initial":
+            extents[call.axis] = len(call.offsets) - 1
+        return _local(name, operand, extents, cuts)
 
     return call.with_arrays(local)
 
@@ -88,7 +96,7 @@ def _result_layout(call: Call, shape: list[int], cuts: Cuts) -> tuple[torch.Size
 def run(call: Call) -> Any:
     """Runs a call that has been checked as for _ranks.run."""
     mesh, out = call.x.device_mesh, call.out
-    shape = list(torch.broadcast_shapes(call.x.shape, getattr(call.a, "shape", ())))
+    shape = list(numpy.broadcast_shapes(getattr(call.a, "shape", ()), call.x.shape))
     cuts = _cuts(call, len(shape))
     axes = _shards.resolved_axes(call, len(shape))
     groups = [mesh.get_group(index) for index, cut in enumerate(cuts) if cut in axes]

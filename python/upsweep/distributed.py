@@ -102,6 +102,11 @@ def _stand_in(name: str, value: Any) -> torch.Tensor:
     return torch.zeros((extent,) * value.ndim, dtype=value.dtype, device="cpu")
 
 
+def _has_gradient(tensor: torch.Tensor) -> bool:
+    tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent
+    return tangent is not None or (tensor.requires_grad and torch.is_grad_enabled())
+
+
 def _checked(call: Call) -> Call:
     """The call with its dtype and axis spelled out, found by running it on empty tensors."""
     call = normalized(call)
@@ -111,9 +116,8 @@ def _checked(call: Call) -> Call:
         check_out(call.out, torch.Tensor, "a torch tensor")
         out = result.new_empty(result.shape, dtype=call.out.dtype)
         result = dispatch(rehearsal._replace(out=out))
-        tensors = (call.out, *call.arrays().values())
-        if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-            raise ValueError("out is given, but a tensor requires a gradient: leave out `out`")
+        if any(map(_has_gradient, (call.out, *call.arrays().values()))):
+            raise ValueError("out is given, but a tensor has a gradient: use the returned value")
     call = call._replace(dtype=result.dtype)
     if call.operation == "sum":
         return call

@@ -1,10 +1,15 @@
-"""What the tests of sharded calls share: their options, and an exact oracle."""
+"""What the tests of sharded calls share: their options and their hard inputs."""
 
 import itertools
 import math
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "distributed.md").read_text()
+TORCH_SAMPLE, DASK_SAMPLE = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 
 SCAN_OPTIONS = [
     {},
@@ -23,25 +28,6 @@ EXTREME_RECURRENCES = [
     ([0.5] * 5 + [math.inf] + [0.5] * 6, [1.0] * 12, 0.0),
     ([0.5] * 4 + [0.0] + [0.5] * 7, [1.0, math.inf] + [1.0] * 10, 0.0),
 ]
-
-
-def exact_cumsum(x, axis, exclusive=False, reverse=False, include_initial=False, initial=0):
-    """NumPy's scan, for inputs such as small integers on which it makes no error."""
-    x = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
-    start = np.broadcast_to(np.asarray(initial, x.dtype), (1, *x.shape[1:]))
-    sums = np.concatenate([start, x]).cumsum(0)
-    if not include_initial:
-        sums = sums[:-1] if exclusive else sums[1:]
-    return np.moveaxis(sums[:: -1 if reverse else 1], 0, axis)
-
-
-def loop(a, b, axis=0, reverse=False, initial=0.0):
-    a, b = (np.moveaxis(each, axis, 0) for each in np.broadcast_arrays(a, b))
-    states, state = np.empty(b.shape), np.float64(initial)
-    with np.errstate(all="ignore"):
-        for time in range(len(b))[:: -1 if reverse else 1]:
-            states[time] = state = a[time] * state + b[time]
-    return np.moveaxis(states, 0, axis)
 
 
 def rounded_once(x):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import oracle
 import upsweep
-from sharding import EXTREME_RECURRENCES, SCAN_OPTIONS, exact_cumsum, loop, rounded_once
+from sharding import DASK_SAMPLE, EXTREME_RECURRENCES, SCAN_OPTIONS, rounded_once
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -44,7 +45,7 @@ def computed(lazy):
 def test_cumsum(axis, options):
     x = whole_numbers()
     result = computed(upsweep.cumsum(da.from_array(x, CHUNKS), axis, **options))
-    assert_array_equal(result, exact_cumsum(x, axis, **options), strict=True)
+    assert_array_equal(result, oracle.cumsum(x, axis, **options), strict=True)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "uint64", "float16", "complex64"])
@@ -130,19 +131,36 @@ def test_linear_scan(axis, a_shape, reverse):
     result = upsweep.linear_scan(
         lazy_a, da.from_array(b, CHUNKS), axis, reverse=reverse, initial=initial
     )
-    assert_allclose(computed(result), loop(a, b, axis, reverse, initial), rtol=1e-12)
+    assert_allclose(
+        computed(result), oracle.scan(a, b, axis, reverse=reverse, initial=initial), rtol=1e-12
+    )
 
 
 @pytest.mark.parametrize(("a", "b", "initial"), EXTREME_RECURRENCES)
 def test_products_out_of_range_behave_as_in_the_loop(a, b, initial):
     result = upsweep.linear_scan(a, da.from_array(np.array(b), 3), initial=initial)
-    assert_allclose(result.compute(), loop(a, b, initial=initial), rtol=1e-12)
+    assert_allclose(result.compute(), oracle.scan(a, np.array(b), 0, initial=initial), rtol=1e-12)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("length", [8, 30, 200])
+def test_carries_between_groups_of_chunks(length, reverse):
+    generator = np.random.default_rng(0)
+    a, b = generator.uniform(0.99, 1.01, 40 * length), generator.random(40 * length)
+    lazy, options = da.from_array(b, length), {"reverse": reverse, "initial": 7}
+    expected = oracle.cumsum(b, 0, **options), oracle.scan(a, b, 0, **options)
+    results = upsweep.cumsum(lazy, **options), upsweep.linear_scan(a, lazy, **options)
+    assert_allclose(dask.compute(*results), expected, rtol=1e-12)
+
+
+def test_the_manual_s_sample():
+    exec(DASK_SAMPLE, {})
 
 
 def test_initial_may_be_lazy():
     x, initial = whole_numbers(), whole_numbers(shape=(9, 1))
     result = upsweep.cumsum(da.from_array(x, CHUNKS), 1, initial=da.from_array(initial, 2))
-    assert_array_equal(computed(result), exact_cumsum(x, 1, initial=initial))
+    assert_array_equal(computed(result), oracle.cumsum(x, 1, initial=initial))
 
 
 def test_offsets_along_an_axis_in_one_chunk():
@@ -212,7 +230,7 @@ def test_cupy_chunks():
     assert_array_equal(upsweep.cumsum(lazy, 0).compute().get(), x.cumsum(0))
     assert_array_equal(upsweep.sum(lazy, 0).compute().get(), x.sum(0))
     assert_array_equal(upsweep.add(lazy, 1).compute().get(), x + 1)
-    assert_array_equal(upsweep.linear_scan(0.5, lazy, 0).compute().get(), loop(0.5, x))
+    assert_array_equal(upsweep.linear_scan(0.5, lazy, 0).compute().get(), oracle.scan(0.5, x, 0))
 
 
 def test_a_worker_killed_midway_changes_nothing(tmp_path):

@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sharding import EXTREME_RECURRENCES, SCAN_OPTIONS, exact_cumsum, loop, rounded_once
+import oracle
+from sharding import EXTREME_RECURRENCES, SCAN_OPTIONS, TORCH_SAMPLE, rounded_once
 
 torch = pytest.importorskip("torch")
 
@@ -117,7 +118,7 @@ def check_cumsum(me):
         for options in (*SCAN_OPTIONS, {"initial": x[0, 0]}):
             given = {k: me.tensor(v) if np.ndim(v) else v for k, v in options.items()}
             result = distributed.cumsum(me.shard(x, 1), dim=-2, group=me.group, **given)
-            expected = me.part(exact_cumsum(x, 1, **options), 1, **options)
+            expected = me.part(oracle.cumsum(x, 1, **options), 1, **options)
             assert_array_equal(result.cpu().numpy(), expected, strict=True)
 
 
@@ -144,10 +145,16 @@ def check_linear_scan(me):
                 initial=me.tensor(initial),
                 group=me.group,
             )
-            assert_allclose(result.cpu(), me.part(loop(whole, b, 1, reverse, initial), 1), 1e-12)
+            assert_allclose(
+                result.cpu(),
+                me.part(oracle.scan(whole, b, 1, reverse=reverse, initial=initial), 1),
+                1e-12,
+            )
     for a, b, initial in EXTREME_RECURRENCES:
         result = distributed.linear_scan(me.shard(a), me.shard(b), initial=initial, group=me.group)
-        assert_allclose(result.cpu(), me.part(loop(a, b, initial=initial)), 1e-12)
+        assert_allclose(
+            result.cpu(), me.part(oracle.scan(a, np.array(b), 0, initial=initial)), 1e-12
+        )
 
 
 def check_rounding(me):
@@ -294,6 +301,13 @@ def check_disagreement():
 def check_bad_input():
     x, mesh = torch.ones(4), init_device_mesh("cpu", (4,))
     sharded = distribute_tensor(x, mesh, [Shard(0)])
+    matrix = distribute_tensor(torch.ones(8, 3), mesh, [Shard(0)])
+    pair = distribute_tensor(torch.ones(2), mesh, [Replicate()])
+
+    def with_tangent(x, **options):
+        with torch.autograd.forward_ad.dual_level():
+            distributed.cumsum(torch.autograd.forward_ad.make_dual(x, x), **options)
+
     for call, error, message in (
         (lambda: distributed.cumsum(x, offsets=torch.tensor([0, 4])), ValueError, "span shards"),
         (lambda: distributed.sum(sharded, offsets=torch.tensor([0, 4])), ValueError, "span shards"),
@@ -302,6 +316,12 @@ def check_bad_input():
         (lambda: distributed.linear_scan(x, sharded), TypeError, "a DTensor on the mesh"),
         (lambda: distributed.linear_scan(sharded, x), TypeError, "local shard"),
         (lambda: distributed.sum(DTensor.from_local(x, mesh, [Partial()])), ValueError, "Partial"),
+        (lambda: distributed.cumsum(matrix, 1, initial=pair), ValueError, "must broadcast"),
+        (lambda: distributed.linear_scan(pair, sharded), ValueError, "broadcast"),
+        (lambda: torch.func.jvp(distributed.cumsum, (x,), (x,)), RuntimeError, "functorch"),
+        (lambda: torch.vmap(distributed.cumsum)(x[None]), RuntimeError, "functorch"),
+        (lambda: with_tangent(x), NotImplementedError, "jvp"),
+        (lambda: with_tangent(x, out=x.clone()), ValueError, "gradient"),
         (lambda: distributed.cumsum(x.numpy()), TypeError, "torch tensor"),
         (lambda: distributed.cumsum(x, 1), IndexError, "axis"),
         (lambda: distributed.cumsum(x, out=x.half()), TypeError, "float16"),
@@ -312,6 +332,10 @@ def check_bad_input():
     if dist.get_rank(group := last_ranks(2)) < 0:
         with pytest.raises(ValueError, match="leaves this rank out"):
             distributed.sum(x, group=group)
+
+
+def test_the_manual_s_sample(four_ranks):
+    four_ranks(exec, TORCH_SAMPLE, {})
 
 
 @pytest.mark.parametrize(
@@ -357,6 +381,10 @@ def check_dtensor(mesh_shape, placements):
         )
 
     x = spread[0].detach()
+    if Shard(1) not in placements:
+        offsets, whole = torch.tensor([0, 1, 3]), wholes[0].detach()
+        totals = torch.stack([whole[:, 0], whole[:, 1:].sum(1)], 1)
+        torch.testing.assert_close(distributed.sum(x, 1, offsets=offsets).full_tensor(), totals)
     expected = x.full_tensor().cumsum(0)
     assert distributed.cumsum(x, 0, out=x) is x
     torch.testing.assert_close(x.full_tensor(), expected)

@@ -16,7 +16,7 @@ from upsweep._call import Call, type_name
 from upsweep._dispatch import dispatch
 from upsweep._functions import sum
 
-# How many totals a task of `sum` adds up. Dask's own setting would let the bits depend on it.
+# The most totals that a task folds. Dask's own setting would let the bits depend on it.
 _FAN_IN = 16
 
 
@@ -109,12 +109,12 @@ def _total(call: Call, x: Any, a: Any) -> Any:
     return _shards.total(call._replace(x=x, a=a))
 
 
-def _carry(call: Call, total: Any, start: Any) -> Any:
-    return _shards.carry(call, total[None], start)
+def _carry(call: Call, start: Any, *totals: Any) -> Any:
+    return _shards.carry(call, numpy.stack(totals), start) if totals else start
 
 
-def _scan(call: Call, x: Any, a: Any, start: Any, first: bool) -> Any:
-    return _shards.scan(call._replace(x=x, a=a), start, first=first)
+def _scan(call: Call, x: Any, a: Any, first: bool, start: Any, *totals: Any) -> Any:
+    return _shards.scan(call._replace(x=x, a=a), _carry(call, start, *totals), first=first)
 
 
 def _chunked_initial(call: Call, axis: int) -> Any:
@@ -145,9 +145,10 @@ def _chunk(operand: Any, index: tuple[int, ...]) -> Any:
 
 
 def _along_axis(call: Call, meta: Any) -> Any:
-    """Passes a carry from chunk to chunk.
+    """Passes a carry from one group of chunks to the next. Each chunk folds the rest for itself.
 
-    One task that folded all the totals would keep every chunk in memory until the last was read.
+    A chunk stays in memory from its total until its scan. One fold of all the totals would keep
+    them all there, and a carry from chunk to chunk falls ever further behind the reading.
     """
     (axis,) = _shards.resolved_axes(call, call.x.ndim)
     counts = call.x.numblocks
@@ -156,6 +157,8 @@ def _along_axis(call: Call, meta: Any) -> Any:
     name, initial = _name(call), _chunked_initial(call, axis)
     options = call._replace(x=None, a=None, initial=None)
     order = range(counts[axis])[:: -1 if call.reverse else 1]
+    # The totals that a task folds should be far fewer numbers than its chunk holds.
+    group = max(1, min(_FAN_IN, max(call.x.chunks[axis]) / 8))
     graph: dict[Any, Task] = {}
 
     def add_task(key: tuple[Any, ...], function: Any, *arguments: Any) -> TaskRef:
@@ -165,13 +168,15 @@ def _along_axis(call: Call, meta: Any) -> Any:
     for line in itertools.product(*map(range, counts[:axis] + counts[axis + 1 :])):
         before, after = line[:axis], line[axis:]
         start = _chunk(initial, line if call.offsets is None else (*before, 0, *after))
+        totals: list[TaskRef] = []
         for position in order:
             index = (*before, position, *after)
             operands = _chunk(call.x, index), _chunk(call.a, index)
-            add_task((name, *index), _scan, *operands, start, position == order[0])
+            if len(totals) >= group:
+                start, totals = add_task((f"carry-{name}", *index), _carry, start, *totals), []
+            add_task((name, *index), _scan, *operands, position == order[0], start, *totals)
             if position != order[-1]:
-                total = add_task((f"total-{name}", *index), _total, *operands)
-                start = add_task((f"carry-{name}", *index), _carry, total, start)
+                totals.append(add_task((f"total-{name}", *index), _total, *operands))
     inputs = [each for each in (call.x, call.a, initial) if is_dask_collection(each)]
     layers = HighLevelGraph.from_collections(name, graph, dependencies=inputs)
     return dask.array.Array(layers, name, _result_chunks(call, axis), meta=meta)
