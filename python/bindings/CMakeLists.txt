@@ -14,7 +14,7 @@ find_python_package(tvm_ffi dlpack_directory)
 find_python_package(jaxlib xla_directory)
 find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_directory}/cmake NO_DEFAULT_PATH)
 
-nanobind_add_module(_core NOMINSIZE LTO NB_SUPPRESS_WARNINGS
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   call.cpp cupy.cpp eager.cpp library.cpp memory.cpp module.cpp numpy.cpp rehearsal.cpp
   request.cpp torch.cpp xla.cpp)
 target_compile_definitions(_core PRIVATE UPSWEEP_VERSION="${PROJECT_VERSION}")
