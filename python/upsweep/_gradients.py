@@ -12,6 +12,7 @@ from upsweep._tracing import (
     Framework,
     initial_shape,
     input_shape,
+    is_one,
     padded,
     shape_of,
     with_size,
@@ -65,7 +66,7 @@ def _reduced(framework: Framework, gradient: Any, operand: Any) -> Any:
     """Sums a gradient over the dimensions that its operand was broadcast along."""
     shape = shape_of(operand)
     sizes = zip(padded(shape, gradient.ndim), gradient.shape, strict=True)
-    axes = tuple(axis for axis, (own, full) in enumerate(sizes) if own != full)
+    axes = tuple(axis for axis, (own, full) in enumerate(sizes) if is_one(own) and not is_one(full))
     if axes:
         dtype = _wider(framework, gradient, operand)
         gradient = framework.apply(Call("sum", gradient, axis=axes, dtype=dtype))
@@ -114,7 +115,7 @@ def _through_recurrence(
 ) -> dict[str, Any]:
     """The gradient of b[t] is g[t] + a[t + 1] times that of b[t + 1]: one scan the other way."""
     backward = call._replace(x=gradient, initial=None, reverse=not call.reverse)
-    if padded(shape_of(call.a), gradient.ndim)[call.axis] != 1:
+    if not is_one(padded(shape_of(call.a), gradient.ndim)[call.axis]):
         a = call.a.reshape(padded(shape_of(call.a), gradient.ndim))
         backward = backward._replace(a=_delayed(framework, backward, a, None))
     adjoint = framework.apply(backward)

@@ -43,6 +43,11 @@ def shape_of(value: Any) -> Shape:
     return () if value is None or is_scalar(value) else tuple(value.shape)
 
 
+def is_one(size: Any) -> bool:
+    """Whether a size is known to be one. torch's symbols never are, and may refuse to compare."""
+    return not hasattr(size, "node") and bool(size == 1)
+
+
 def with_size(shape: Shape, axis: int, size: Any) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
@@ -57,9 +62,9 @@ def input_shape(call: Call) -> Shape:
     rank = max(len(a), len(b))
     shape = []
     for first, second in zip(padded(a, rank), padded(b, rank), strict=True):
-        if first == second or first == 1:
-            shape.append(second)
-        elif second == 1:
+        if is_one(first) or is_one(second):
+            shape.append(second if is_one(first) else first)
+        elif first == second:
             shape.append(first)
         else:
             raise ValueError(f"a has shape {a} and b has shape {b}: they must broadcast together")
@@ -123,7 +128,7 @@ def _checked(call: Call, dtypes: DTypes) -> Call:
     call = call._replace(axis=(call.axis or 0) % rank)
     own, target = shape_of(call.initial), initial_shape(call)
     sizes = zip(reversed(own), reversed(target), strict=False)
-    if len(own) > len(target) or not all(size == full or size == 1 for size, full in sizes):
+    if len(own) > len(target) or not all(is_one(size) or size == full for size, full in sizes):
         raise ValueError(f"initial has shape {own}: it must broadcast to {target}")
     return call
 

@@ -45,7 +45,7 @@ class _Torch:
     def apply(self, call: Call) -> Any:
         # torch.func's transforms take a Function only from outside the dispatcher.
         if torch._C._are_functorch_transforms_active():
-            return _Differentiable.apply(call.operation, *_to_arguments(call))
+            return Upsweep.apply(call.operation, *_to_arguments(call))
         # Most backward passes record nothing, and can leave the dispatcher out.
         result = _core.run_if_plain(call)
         return _OPERATORS[call.operation](*_to_arguments(call)) if result is None else result
@@ -71,12 +71,17 @@ class _Torch:
 _TORCH = _Torch()
 
 
+def _ones(shape: _tracing.Shape) -> list[bool]:
+    """Equal for an operand and its result just if the operand is not broadcast."""
+    return [_tracing.is_one(size) for size in shape]
+
+
 def _empty_result(operation: str, *arguments: Any) -> torch.Tensor:
     call = _to_call(operation, *arguments)
     shape = _tracing.result_shape(call)
     if operation == "add":
         for operand in (call.a, call.x):
-            if isinstance(operand, torch.Tensor) and operand.shape == shape:
+            if isinstance(operand, torch.Tensor) and _ones(operand.shape) == _ones(shape):
                 return torch.empty_like(operand, dtype=call.dtype)
     result: torch.Tensor = call.x.new_empty(shape, dtype=call.dtype)
     return result
@@ -107,8 +112,8 @@ class _Outline(NamedTuple):
     dtype: torch.dtype
 
 
-class _Differentiable(torch.autograd.Function):
-    """Takes an operation's name, then its operator's arguments."""
+class Upsweep(torch.autograd.Function):
+    """Takes an operation's name, then its operator's arguments. Users see it as a grad_fn."""
 
     @staticmethod
     def forward(*inputs: Any) -> Any:
@@ -167,7 +172,7 @@ def _with_autograd(operation: str, *arguments: Any) -> Any:
     """In place of torch.library.register_autograd, which drops forward-mode tangents."""
     records = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
     if records or torch.autograd.forward_ad._current_level >= 0:
-        return _Differentiable.apply(operation, *arguments)
+        return Upsweep.apply(operation, *arguments)
     return _below_autograd(operation, *arguments)
 
 

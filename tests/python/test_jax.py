@@ -34,7 +34,8 @@ def test_without_64_bit_types(jax_kind):
         assert upsweep.sum(jnp.ones(3, bool)).dtype == jnp.int32
         assert upsweep.cumsum(jnp.ones(2), offsets=[0, 1, 2]).tolist() == [1, 1]
         # Python's scalars still enter in float64.
-        assert upsweep.cumsum(jnp.ones(1), initial=2.0**24 + 1).tolist() == [2**24 + 2]
+        for initial in (2.0**24 + 1, np.array(2.0**24 + 1)):
+            assert upsweep.cumsum(jnp.ones(1), initial=initial).tolist() == [2**24 + 2]
         with pytest.warns(UserWarning, match="float64"):
             assert upsweep.sum(jnp.ones(1), dtype=jnp.float64).dtype == jnp.float32
 

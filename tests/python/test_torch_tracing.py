@@ -62,6 +62,17 @@ def test_compiled_out_scalars_and_transposes(device):
         assert out[:, 0].tolist() == [2 + (1 + start) * step for step in (1, 2, 3)]
 
 
+def test_a_length_that_depends_on_data():
+    def function(x):
+        kept = x[x > 0]
+        return upsweep.sum(upsweep.cumsum(upsweep.add(kept, x[:1]), initial=x[0]))
+
+    x = torch.tensor([1.0, -1.0, 2.0, 3.0], requires_grad=True)
+    results = torch.compile(function, fullgraph=True, backend="aot_eager")(x), function(x)
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(result, x) for result in results))
+
+
 def test_compiling_as_the_first_call_of_a_process():
     script = """
         import torch, upsweep
@@ -114,8 +125,8 @@ def test_make_fx_records_the_work(options):
 
 @pytest.mark.filterwarnings("ignore")
 def test_jit_trace_records_the_work():
-    traced = torch.jit.trace(lambda x: upsweep.cumsum(x), torch.zeros(3))
-    assert traced(torch.ones(3)).tolist() == [1, 2, 3]
+    traced = torch.jit.trace(lambda x: upsweep.cumsum(upsweep.add(x, x[:1])), torch.zeros(3))
+    assert traced(torch.ones(4)).tolist() == [2, 4, 6, 8]
 
 
 def test_meta_and_fake_tensors():

@@ -206,6 +206,8 @@ def run(call: Call) -> Any:
         call = call._replace(dtype=native_dtype("dtype", call.dtype))
     if call.operation == "add":
         return _add(call.a, call.x)
+    if isinstance(call.initial, numpy.ndarray) and call.initial.ndim == 0:
+        call = call._replace(initial=call.initial.item())  # As an array, JAX might narrow it.
     if call.offsets is not None:
         _check_known_offsets(call)
     static, arrays = _split(call)
