@@ -5,6 +5,7 @@ add_executable(upsweep_tests
   add_test.cpp
   arguments_test.cpp
   cases_test.cpp
+  cpu_test.cpp
   huge_test.cpp
   layout_test.cpp
   linear_scan_test.cpp
@@ -18,7 +19,7 @@ add_executable(upsweep_tests
   support/oracle.cpp
   support/random.cpp)
 target_include_directories(upsweep_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(upsweep_tests PRIVATE upsweep::upsweep GTest::gtest_main)
+target_link_libraries(upsweep_tests PRIVATE upsweep::upsweep GTest::gtest_main OpenMP::OpenMP_CXX)
 
 if(UPSWEEP_CUDA)
   find_package(CUDAToolkit REQUIRED)

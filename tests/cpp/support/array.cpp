@@ -151,8 +151,8 @@ Number Array::load(std::int64_t position, int part) const {
 void Array::for_each_position(const std::function<void(std::int64_t)>& visit) const {
   if (rank() == 0) return visit(origin);
   Dims rows = shape;
-  const std::int64_t length = rows.take(rank() - 1);
-  rows.push_back(1);
+  const std::int64_t length = shape[rank() - 1];
+  rows[rank() - 1] = 1;
   const std::int64_t stride = step(rank() - 1, rank());
   for_each_index(rows, [&](const Dims& index) {
     const std::int64_t first = position(index);

@@ -1,0 +1,89 @@
+// What only the CPU back end has: a thread pool, and stores that bypass the cache.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <numeric>
+#include <thread>
+
+#include "support/checked.hpp"
+
+namespace upsweep::test {
+namespace {
+
+using enum DType;
+
+using Host = Checked;
+const std::vector<Target> hosts = [] {
+  std::vector<Target> all = targets();
+  std::erase_if(all, [](const Target& target) { return target.gpu; });
+  return all;
+}();
+INSTANTIATE_TEST_SUITE_P(, Host, testing::ValuesIn(hosts), testing::PrintToStringParamName());
+
+/// Whether a scan that is long enough for threads to share comes out right.
+bool counts_ones(int threads) {
+  const std::vector<std::int64_t> ones(1 << 20, 1);
+  std::vector<std::int64_t> sums(ones.size());
+  std::vector<std::int64_t> expected(ones.size());
+  std::iota(expected.begin(), expected.end(), 1);
+  upsweep::cumsum(Cpu{.threads = threads}, ones, sums);
+  return sums == expected;
+}
+
+TEST_P(Host, ForkedChildDoesNotHang) {
+  ASSERT_TRUE(counts_ones(4));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    _exit(counts_ones(4) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_P(Host, SeveralCallersAtOnce) {
+  std::vector<std::jthread> callers;
+  callers.reserve(4);
+  for (int caller = 0; caller < 4; ++caller) {
+    callers.emplace_back([] {
+      for (int call = 0; call < 5; ++call) EXPECT_TRUE(counts_ones(3));
+    });
+  }
+}
+
+TEST_P(Host, CallerInsideAParallelRegion) {
+  // OpenMP gives a nested region one thread, however many were planned for.
+#pragma omp parallel num_threads(2)
+  EXPECT_TRUE(counts_ones(4));
+}
+
+TEST_P(Host, ManyThreadsShareBlocks) {
+  threads = 16;
+  for (const Dims& shape : {Dims{3, 700001, 1}, Dims{1, 2100, 700}}) {
+    const Array x = random.values(float32, shape);
+    const Array offsets = random.offsets(shape[1], shape[1] / 50);
+    cumsum(x, float32, {.axis = 1, .reverse = true});
+    cumsum(x, float32, {.axis = 1, .initial = Array::scalar(2), .offsets = offsets});
+    sum(x, float32, {.axes = Dims{1}, .offsets = offsets});
+  }
+}
+
+TEST_P(Host, CarriesPassThroughSeveralGroupsOfBlocks) {
+  // A repeated row makes a long axis out of little memory.
+  sum(random.values(float64, {1, 2}).repeat(0, 4500001), float64, {.axes = Dims{0}});
+}
+
+TEST_P(Host, OutputsTooLargeForTheCache) {
+  const Array x = random.values(float32, {4100, 1028});
+  const Array out(float64, x.shape, 2);
+  cumsum(x, out.snapshot(), {.axis = 0});
+  cumsum(x, out.snapshot(), {.axis = 1, .exclusive = true, .reverse = true});
+  add(x, x.slice(0, 0, 1), out.snapshot());
+  // Only a reversed row's far end need be aligned for its stores to be streamed.
+  const Array longer(float64, {4100, 1030}, 1);
+  cumsum(x, longer.slice(1, 0, 1029), {.axis = 1, .reverse = true, .include_initial = true});
+}
+
+}  // namespace
+}  // namespace upsweep::test
