@@ -76,6 +76,10 @@ std::int64_t segment_count(const ConstView& offsets) {
     throw std::invalid_argument("offsets has shape " + to_string(offsets.shape) +
                                 ": it must be a vector of at least one position");
   }
+  if (offsets.shape[0] > std::int64_t{1} << 31) {
+    throw std::invalid_argument("offsets has shape " + to_string(offsets.shape) +
+                                ": it may have at most 2^31 positions");
+  }
   return offsets.shape[0] - 1;
 }
 

@@ -7,34 +7,35 @@ namespace upsweep::gpu {
 namespace {
 
 template <class T>
-void run_vectors(const detail::MapProblem& problem, const Cuda& place) {
+void run_vectors(const detail::MapProblem& problem, const Target& target) {
   const auto data = [&](int operand) {
     return reinterpret_cast<T*>(problem.operands[operand].data);
   };
   const std::int64_t count = problem.dims[0].size;
-  launch(add_vectors<T>, ceil_div(count, add_threads * Chunk<T>::size), add_threads, 0, place,
+  launch(add_vectors<T>, ceil_div(count, add_threads * Chunk<T>::size), add_threads, 0, target,
          data(role::input), data(role::second), data(role::output), count);
 }
 
 template <class T>
-void run_strided(const detail::MapProblem& problem, const Cuda& place) {
+void run_strided(const detail::MapProblem& problem, const Target& target) {
   for_each_part(problem, &detail::MapProblem::dims, fits_one_mapping, [&](const auto& part) {
     const Mapping mapping = plan_mapping(part);
-    launch(map_elements<T>, ceil_div(mapping.threads, map_threads), map_threads, 0, place, mapping);
+    launch(map_elements<T>, ceil_div(mapping.threads, map_threads), map_threads, 0, target,
+           mapping);
   });
 }
 
 }  // namespace
 
 void run(const detail::MapProblem& problem, const Cuda& place) {
-  const DeviceGuard guard(place);
+  const Target target(place);
   detail::visit_wrapping(problem.operands[role::output].dtype, [&]<class T>(T) {
     switch (choose_kernel(problem)) {
-      case MapKernel::vectors: return run_vectors<T>(problem, place);
-      case MapKernel::strided: return run_strided<T>(problem, place);
+      case MapKernel::vectors: return run_vectors<T>(problem, target);
+      case MapKernel::strided: return run_strided<T>(problem, target);
       case MapKernel::tiles:
         return launch_tiles(scan_tiles<Addition<T>, Unsegmented>, Kernel::elementwise,
-                            as_scan(problem), place);
+                            as_scan(problem), target);
     }
   });
 }

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "upsweep/cuda/segments.cuh"
-#include "upsweep/detail/numbers.hpp"
+#include "upsweep/cuda/warp.cuh"
 
 // The check on the offsets is an assertion in every build.
 #undef NDEBUG
 #include <cassert>
 
 namespace upsweep::gpu {
-
-inline constexpr unsigned all_lanes = ~0U;
 
 /// Traps with a message, as a bad index does in torch. One lane speaks for its warp.
 UPSWEEP_DEVICE void check_segment(const detail::Segments& segments, std::int64_t segment,
@@ -24,17 +22,20 @@ UPSWEEP_DEVICE void check_segment(const detail::Segments& segments, std::int64_t
 }
 
 /// Records the segment of each tile's first step. The warp does each of its segments together,
-/// since one segment may hold every tile.
+/// since one segment may hold every tile. The segment begins in `own_tile`.
 UPSWEEP_DEVICE void record_tiles(const Scratch& scratch, std::int64_t segment,
-                                 std::int64_t first_tile, std::int64_t end_tile) {
+                                 std::uint32_t own_tile, std::uint32_t first_tile,
+                                 std::uint32_t end_tile) {
   const int lane = threadIdx.x % warp_size;
   for (unsigned lanes = __ballot_sync(all_lanes, first_tile < end_tile); lanes != 0;
        lanes &= lanes - 1) {
     const int owner = __ffs(lanes) - 1;
-    const std::int64_t end = __shfl_sync(all_lanes, end_tile, owner);
-    for (std::int64_t tile = __shfl_sync(all_lanes, first_tile, owner) + lane; tile < end;
+    const SegmentEntry entry{static_cast<std::uint32_t>(segment - lane + owner),
+                             __shfl_sync(all_lanes, own_tile, owner)};
+    const std::uint32_t end = __shfl_sync(all_lanes, end_tile, owner);
+    for (std::uint32_t tile = __shfl_sync(all_lanes, first_tile, owner) + lane; tile < end;
          tile += warp_size) {
-      segment_entry(scratch, tile)->payload = segment - lane + owner;
+      SegmentEntry::of(scratch, tile) = entry;
     }
   }
 }
@@ -87,11 +88,12 @@ __global__ void __launch_bounds__(Threads)
   if (blockIdx.y == 0) {
     // Other lanes may get here before an assertion stops them, so bad positions are clamped.
     const std::uint32_t tile_steps = tiling.dims[dim::step].extent;
-    const auto tiles_before = [&](std::int64_t position) {
+    const auto tile_of = [&](std::int64_t position, std::uint32_t ahead) {
       const std::uint64_t step = min(max(position, std::int64_t{0}), segments.length);
-      return static_cast<std::int64_t>((step + tile_steps - 1) / tile_steps);
+      return static_cast<std::uint32_t>((step + ahead) / tile_steps);
     };
-    record_tiles(scratch, segment, tiles_before(begin), tiles_before(end));
+    record_tiles(scratch, segment, tile_of(begin, 0), tile_of(begin, tile_steps - 1),
+                 tile_of(end, tile_steps - 1));
   }
   zero_empty(tiling, segment, exists && begin == end, summed_lines);
 }

@@ -2,10 +2,10 @@
 
 namespace upsweep::gpu {
 
-void run_linear_scan(const detail::AxisProblem& problem, const Cuda& place) {
+void run_linear_scan(const detail::AxisProblem& problem, const Target& target) {
   detail::visit_float_scan(problem.operands[role::input].dtype,
                            problem.operands[role::output].dtype,
-                           scan_with<detail::Recurrence>(problem, place));
+                           scan_with<detail::Recurrence>(problem, target));
 }
 
 }  // namespace upsweep::gpu

@@ -1,6 +1,7 @@
 // Errors and devices.
 #include "upsweep/cuda/runtime.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "cuda/backend.hpp"
@@ -14,14 +15,25 @@ void check(cudaError_t status, const char* action) {
                   cudaGetErrorString(status));
 }
 
-DeviceGuard::DeviceGuard(const Cuda& place) {
+Target::Target(const Cuda& place) : place_(place) {
   check(cudaGetDevice(&previous_), "finding the current device");
-  device_ = place.device < 0 ? previous_ : place.device;
-  if (device_ != previous_) check(cudaSetDevice(device_), "selecting the device");
+  if (place_.device < 0) place_.device = previous_;
+  if (place_.device != previous_) check(cudaSetDevice(place_.device), "selecting the device");
 }
 
-DeviceGuard::~DeviceGuard() {
-  if (device_ != previous_) cudaSetDevice(previous_);
+Target::~Target() {
+  if (place_.device != previous_) cudaSetDevice(previous_);
+}
+
+Chip Target::chip() const {
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, place_.device), "asking about the device");
+    return value;
+  };
+  const int shared_bytes =
+      std::min(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin), UPSWEEP_SHARED_LIMIT * 1024);
+  return {attribute(cudaDevAttrMultiProcessorCount), shared_bytes - static_shared_bytes};
 }
 
 void describe(Info& info) {

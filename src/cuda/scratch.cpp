@@ -15,6 +15,7 @@ namespace upsweep::gpu {
 struct ScratchLease::Buffer {
   Slot* slots = nullptr;
   std::int64_t capacity = 0;
+  std::uint64_t tag = 0;
   /// The stream that used it last. Unlike a handle, an id is never given to another stream.
   unsigned long long stream_id = 0;
   /// Recorded after that use.
@@ -124,32 +125,31 @@ std::shared_ptr<void> allocate(std::size_t bytes, const Cuda& place) {
     return {allocator->allocate(bytes),
             [allocator](void* memory) { allocator->deallocate(memory); }};
   }
-  const DeviceGuard guard(place);
-  return {DeviceMemory::of(guard.device()).allocate(bytes, place.stream), [place](void* memory) {
-            const DeviceGuard again(place);
+  const Target target(place);
+  return {DeviceMemory::of(target.place().device).allocate(bytes, place.stream),
+          [place](void* memory) {
+            const Target again(place);
             const RelaxedCapture relaxed;
             cudaFreeAsync(memory, place.stream);
           }};
 }
 
-ScratchLease::ScratchLease(std::int64_t slots, const Cuda& place, int device)
-    : stream_(place.stream) {
+ScratchLease::ScratchLease(std::int64_t slots, const Target& target)
+    : stream_(target.place().stream) {
   if (slots == 0) return;
-  // At a launch a nanosecond, 64 bits last for centuries: a tag never comes round again.
-  static std::atomic<std::uint64_t> last_tag = 0;
-  scratch_.tag = ++last_tag;
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   check(cudaStreamIsCapturing(stream_, &capture), "asking whether the stream is capturing");
   if (capture == cudaStreamCaptureStatusNone && slots <= most_reused_slots) {
-    reused_ = &DeviceMemory::of(device).lease(slots, stream_);
-    scratch_.slots = reused_->slots;
+    reused_ = &DeviceMemory::of(target.place().device).lease(slots, stream_);
+    // At a launch a microsecond, a buffer's tags last for over a century.
+    scratch_ = {reused_->slots, reused_->tag += tag_step};
     return;
   }
   // A graph repeats its tag, and may replay beside any other, so it clears scratch of its own.
   const std::size_t bytes = slots * sizeof(Slot);
-  own_ = allocate(bytes, place);
+  own_ = allocate(bytes, target.place());
   check(cudaMemsetAsync(own_.get(), 0, bytes, stream_), "clearing scratch");
-  scratch_.slots = static_cast<Slot*>(own_.get());
+  scratch_ = {static_cast<Slot*>(own_.get()), tag_step};
 }
 
 ScratchLease::~ScratchLease() {

@@ -7,12 +7,6 @@
 
 namespace upsweep::gpu {
 
-template <class T, int Count = chunk_bytes / sizeof(T)>
-struct alignas(Count * sizeof(T)) Chunk {
-  static constexpr int size = Count;
-  T element[Count];
-};
-
 template <class T>
 __device__ __forceinline__ T add_stored(T a, T b) {
   using Addend = detail::Addend<T>;

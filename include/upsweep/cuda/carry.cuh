@@ -68,6 +68,15 @@ class Carry {
                        const Tile& tile, const Run& run, History history)
       : tiling_(tiling), scratch_(scratch), op_(op), tile_(tile), run_(run), history_(history) {}
 
+  /// Brings the tile's own slot into L2, so that neither its writer nor its readers wait for
+  /// memory.
+  static UPSWEEP_DEVICE void prefetch_slot(const Tiling& tiling, const Scratch& scratch,
+                                           const Tile& tile) {
+    const int count = words * tiling.columns.value;
+    if (tiling.tree.levels == 0 || threadIdx.x >= count || tile.is_last(tiling)) return;
+    prefetch(node_slots(tiling, scratch, tile, tile.index) + threadIdx.x);
+  }
+
   /// Publishes the tile's `total`, and the total of each group of tiles that this one completes.
   /// If `wanted`, returns the fold of the history, which means nothing if that is empty. Every
   /// thread calls this, and the run states are overwritten.
@@ -129,9 +138,13 @@ class Carry {
     for (int below = 0; below < level; ++below) {
       node += at_level(tiling_.dims[dim::step].tiles.value - 1, below);
     }
-    const std::uint64_t index = std::uint64_t{tile_.lines} * tiling_.tree.nodes + node;
-    return scratch_.slots + tiling_.tree.first_slot + index * (words * tiling_.columns.value) +
-           run_.column;
+    return node_slots(tiling_, scratch_, tile_, node) + run_.column;
+  }
+
+  static UPSWEEP_DEVICE Slot* node_slots(const Tiling& tiling, const Scratch& scratch,
+                                         const Tile& tile, std::uint32_t node) {
+    const std::uint64_t index = std::uint64_t{tile.lines} * tiling.tree.nodes + node;
+    return scratch.slots + tiling.tree.first_slot + index * (words * tiling.columns.value);
   }
 
   UPSWEEP_DEVICE void publish(int level, const State& state) const {
@@ -144,23 +157,26 @@ class Carry {
     }
   }
 
-  /// The node at `position` in the list of siblings from `level` up, nearest first.
-  [[nodiscard]] UPSWEEP_DEVICE const Slot* find(int level, int position) const {
-#pragma unroll 1
-    for (; position >= siblings(level); ++level) position -= siblings(level);
-    return slot(level, position + 1);
-  }
-
-  /// Waits for the nodes at positions [begin, end), and folds them.
+  /// Waits for nodes [begin, end) of the list of siblings from `level` up, which has the nearest
+  /// first, and folds them.
   UPSWEEP_DEVICE State fold_positions(int level, int begin, int end) const {
     State state = op_.identity();
+    const Slot* node = nullptr;
+    int level_end = 0;
+    const auto find = [&](int position) {
+      if (position < level_end) return node -= words * tiling_.columns.value;
+      int level_begin = 0;
+#pragma unroll 1
+      for (; position >= level_end; ++level) level_begin = level_end, level_end += siblings(level);
+      return node = slot(level - 1, position - level_begin + 1);
+    };
 #pragma unroll 1
     for (int position = begin; position < end; position += in_flight) {
       const Slot* nodes[in_flight];
       Slot seen[in_flight][words];
 #pragma unroll
       for (int n = 0; n < in_flight; ++n) {
-        if (position + n < end) read(nodes[n] = find(level, position + n), seen[n]);
+        if (position + n < end) read(nodes[n] = find(position + n), seen[n]);
       }
 #pragma unroll
       for (int n = 0; n < in_flight; ++n) {
@@ -189,7 +205,7 @@ class Carry {
         memcpy(&state, &payload, sizeof(State));
         return state;
       }
-      if (tiling_.backoff) __nanosleep(tiling_.backoff);
+
       read(node, seen);
     }
   }
@@ -201,9 +217,12 @@ class Carry {
 #pragma unroll 1
     for (int each = level; each < end; ++each) count += siblings(each);
     if (count == 0) return false;
-    const int share = tiling_.runs.divide(count + tiling_.runs.value - 1);
-    const int last = count - run_.index * share;
-    const State own = fold_positions(level, max(last - share, 0), run_.inside ? last : 0);
+    // A list that one trip to L2 can fetch is read by every thread, which then needs no barrier.
+    const bool alone = count <= in_flight;
+    const int share = alone ? count : tiling_.runs.divide(count + tiling_.runs.value - 1);
+    const int last = alone ? count : count - run_.index * share;
+    const State own = result = fold_positions(level, max(last - share, 0), run_.inside ? last : 0);
+    if (alone) return true;
     const RunStates<Operator> states(tiling_, op_, run_);
     const int used = share == 1 ? count : tiling_.runs.value;
     states.scan(own, 0, used);

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "upsweep/cuda/launch.cuh"
-#include "upsweep/cuda/scan.cuh"
+
 #include "upsweep/error.hpp"
 
 namespace upsweep {
@@ -69,9 +69,8 @@ void inclusive_scan(const Cuda& place, const T* in, T* out, std::int64_t count, 
   if (from != to && std::max(from, to) - std::min(from, to) < count * sizeof(T)) {
     throw std::invalid_argument("out overlaps in: it must be in itself, or apart from it");
   }
-  using Operator = gpu::CustomOperator<T, Function>;
-  gpu::launch_tiles(gpu::scan_tiles<Operator, gpu::Unsegmented>, gpu::Kernel::scan,
-                    detail::vector_problem(in, out, count), place, Operator{op});
+  gpu::launch_scan(detail::vector_problem(in, out, count), gpu::Target(place),
+                   gpu::CustomOperator<T, Function>{op});
 }
 
 }  // namespace upsweep

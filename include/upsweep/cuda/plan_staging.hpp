@@ -53,9 +53,9 @@ class StagingPlanner {
     }
     // A piece sits at its global address modulo a chunk, and whole chunks are written, so
     // unaligned pieces need a chunk's boundary between them.
-    aligned_ = starts_aligned(piece_dims);
-    const bool chunked = piece_dims == count_ || (!dense && piece >= (aligned_ ? 32 : 64));
-    const int slack = aligned_ || operand_ == role::output ? 0 : chunk_bytes - 1;
+    const bool aligned = starts_aligned(piece_dims);
+    const bool chunked = piece_dims == count_ || (!dense && piece >= (aligned ? 32 : 64));
+    const int slack = aligned || operand_ == role::output ? 0 : chunk_bytes - 1;
     int span = size_;
     for (int i = 0; i < count_; ++i) {
       const int d = order_[i];
@@ -166,11 +166,15 @@ class StagingPlanner {
     const int piece = counts[0] * size_;
     chunked = chunked && staging_.level_stride[0] == size_ && staging_.level_pitch[0] == size_ &&
               (level == 0 || piece >= 32);
+    const bool few_pieces = level == 0 || piece >= least_bulk_bytes;
     staging_.transfer = !chunked     ? Transfer::elements
-                        : level == 0 ? Transfer::bulk
+                        : few_pieces ? Transfer::pieces
                                      : Transfer::chunks;
+    staging_.full = staging_.footprint(tiling_.dims, operand_, {extent(0), extent(1), extent(2)});
     if (chunked) {
-      counts[0] = ceil_div(piece + (starts_aligned(piece_dims) ? 0 : chunk_bytes - 1), chunk_bytes);
+      const bool aligned = starts_aligned(piece_dims);
+      counts[0] = ceil_div(piece + (aligned ? 0 : chunk_bytes - 1), chunk_bytes);
+      staging_.regular = aligned && level == 1 && counts[0] <= tile_threads;
     }
     staging_.piece_units = Divisor(counts[0]);
     staging_.middle = Divisor(counts[1]);
@@ -181,7 +185,7 @@ class StagingPlanner {
   Staging& staging_;
   int operand_;
   int size_;
-  bool aligned_ = false;
+
   /// The dimensions along which the operand moves within a tile, by rising stride.
   std::array<int, dim::count> order_{};
   int count_ = 0;

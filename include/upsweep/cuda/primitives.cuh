@@ -52,17 +52,45 @@ UPSWEEP_DEVICE void fence_before_bulk_copy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/// Counts the bytes of bulk loads as they land. One thread starts the loads and waits for them.
-struct BulkBarrier {
-  std::uint64_t state;
-
-  UPSWEEP_DEVICE void initialize() {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(this)) : "memory");
-    fence_before_bulk_copy();
+/// A barrier in shared memory that counts arrivals, and the bytes of loads as they land.
+class Barrier {
+ public:
+  /// Other threads may use the barrier after a __syncthreads.
+  UPSWEEP_DEVICE void initialize(int arrivals) {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
+                 : "memory");
+    if constexpr (has_bulk_copy) asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
 
-  UPSWEEP_DEVICE void start_load(char* shared, const char* global, int bytes,
-                                 std::uint64_t policy) {
+  UPSWEEP_DEVICE void arrive() {
+    asm volatile(
+        "{ .reg .b64 unused; mbarrier.arrive.shared.b64 unused, [%0]; }" ::"r"(shared_address(this))
+        : "memory");
+  }
+
+  /// Waits until the phase with this parity is complete.
+  UPSWEEP_DEVICE void wait(int parity) {
+    asm volatile(
+        "{ .reg .pred done; again:"
+#if __CUDA_ARCH__ >= 900
+        "  mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+#else
+        "  mbarrier.test_wait.parity.shared.b64 done, [%0], %1; @!done nanosleep.u32 20;"
+#endif
+        "  @!done bra again; }" ::"r"(shared_address(this)),
+        "r"(parity)
+        : "memory");
+  }
+
+  /// Holds the current phase open until this thread's chunk loads have landed.
+  UPSWEEP_DEVICE void count_chunk_loads() {
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(this))
+                 : "memory");
+  }
+
+  /// Starts a bulk load, which holds the current phase open until it has landed.
+  UPSWEEP_DEVICE void start_bulk_load(char* shared, const char* global, int bytes,
+                                      std::uint64_t policy) {
     asm volatile(
         "mbarrier.expect_tx.shared::cta.b64 [%3], %2;"
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
@@ -71,29 +99,43 @@ struct BulkBarrier {
         : "memory");
   }
 
-  UPSWEEP_DEVICE void await_loads() {
-    asm volatile(
-        "{ .reg .b64 phase; .reg .pred done;"
-        "  mbarrier.arrive.shared::cta.b64 phase, [%0];"
-        "  again: mbarrier.try_wait.shared::cta.b64 done, [%0], phase;"
-        "  @!done bra again; }" ::"r"(shared_address(this))
-        : "memory");
-  }
+ private:
+  std::uint64_t state_;
 };
 
-/// Returns once the shared memory has been read.
-UPSWEEP_DEVICE void bulk_store(char* global, const char* shared, int bytes) {
+/// A __syncthreads among `threads` threads, in whole warps, of which a block has one such group.
+UPSWEEP_DEVICE void sync_group(int threads) {
+  asm volatile("bar.sync 1, %0;" ::"r"(threads) : "memory");
+}
+
+UPSWEEP_DEVICE void start_bulk_store(char* global, const char* shared, int bytes) {
   asm volatile(
       "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
-      "cp.async.bulk.commit_group;"
-      "cp.async.bulk.wait_group.read 0;" ::"l"(global),
+      "cp.async.bulk.commit_group;" ::"l"(global),
       "r"(shared_address(shared)), "r"(bytes)
       : "memory");
 }
 
-UPSWEEP_DEVICE void bulk_prefetch(const char* global, int bytes, std::uint64_t policy) {
-  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(global),
-               "r"(bytes), "l"(policy));
+/// Waits until this thread's bulk stores have read their shared memory.
+UPSWEEP_DEVICE void await_bulk_stores() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+UPSWEEP_DEVICE void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
+/// Loads an aligned chunk that nothing writes during the launch, and that is wanted only once.
+UPSWEEP_DEVICE uint4 load_chunk(const char* global, std::uint64_t policy) {
+  uint4 chunk;
+  asm volatile("ld.global.nc.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
+               : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
+               : "l"(global), "l"(policy));
+  return chunk;
+}
+
+UPSWEEP_DEVICE void bulk_prefetch(const char* global, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
 }
 
 /// A slot is written and read as one scalar 128-bit access, which unlike a vector of two words is
@@ -115,6 +157,22 @@ UPSWEEP_DEVICE Slot load_slot(const Slot* slot) {
       : "l"(slot)
       : "memory");
   return value;
+}
+
+/// The next of a launch's `count` tickets. The last wraps the counter to zero for the next launch.
+UPSWEEP_DEVICE std::uint32_t draw_ticket(const Scratch& scratch, std::uint32_t count) {
+  return atomicInc(reinterpret_cast<unsigned*>(scratch.slots), count - 1);
+}
+
+/// Any slot can count arrivals, in its tag word, with no clearing: tags only rise, so raising the
+/// word to this launch's tag resets it. A thread opens the count before it arrives.
+UPSWEEP_DEVICE void open_count(Slot* slot, std::uint64_t tag) {
+  atomicMax(reinterpret_cast<unsigned long long*>(&slot->tag), tag);
+}
+
+/// Returns the number of earlier arrivals, which must stay below tag_step.
+UPSWEEP_DEVICE std::uint32_t count_arrival(Slot* slot, std::uint64_t tag) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(&slot->tag), 1) - tag;
 }
 
 }  // namespace upsweep::gpu

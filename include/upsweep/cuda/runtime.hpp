@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "upsweep/cuda/tiling.hpp"
+#include "upsweep/cuda/plan_tiles.hpp"
 #include "upsweep/place.hpp"
 
 namespace upsweep::gpu {
@@ -13,25 +13,27 @@ namespace upsweep::gpu {
 /// Throws CudaError, with the error's name and what was being done.
 void check(cudaError_t status, const char* action);
 
-/// Makes the place's device current until it goes out of scope.
-class DeviceGuard {
+/// The place that a call launches on. Its device is current while this is in scope.
+class Target {
  public:
-  explicit DeviceGuard(const Cuda& place);
-  DeviceGuard(const DeviceGuard&) = delete;
-  DeviceGuard& operator=(const DeviceGuard&) = delete;
-  ~DeviceGuard();
+  explicit Target(const Cuda& place);
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  ~Target();
 
-  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] const Cuda& place() const { return place_; }
+  [[nodiscard]] Chip chip() const;
 
  private:
-  int device_ = 0;
+  /// Its device is never negative.
+  Cuda place_;
   int previous_ = 0;
 };
 
 /// Scratch for the kernels that are queued on the place's stream while the lease lives.
 class ScratchLease {
  public:
-  ScratchLease(std::int64_t slots, const Cuda& place, int device);
+  ScratchLease(std::int64_t slots, const Target& target);
   ScratchLease(const ScratchLease&) = delete;
   ScratchLease& operator=(const ScratchLease&) = delete;
   ~ScratchLease();

@@ -1,27 +1,31 @@
 // Which tile a block has, and the copies between that tile and shared memory.
 #pragma once
 
-#include "upsweep/cuda/primitives.cuh"
+#include "upsweep/cuda/piece.cuh"
+#include "upsweep/cuda/reader.cuh"
 
 namespace upsweep::gpu {
 
 /// The index of the block's tile. Where tiles wait for earlier ones, they are handed out in the
-/// order that blocks start, so a block only ever waits for one that is running or done.
+/// order that blocks start, so a block only ever waits for one that is running or done. This is a
+/// barrier.
 UPSWEEP_DEVICE std::uint32_t claim_tile(const Tiling& tiling, const Scratch& scratch) {
-  if (tiling.tree.levels == 0) return blockIdx.x;
-  __shared__ std::uint32_t ticket;
-  if (threadIdx.x == 0) {
-    // The last ticket wraps the counter to zero for the next launch.
-    ticket = atomicInc(reinterpret_cast<unsigned*>(scratch.slots), gridDim.x - 1);
+  if (tiling.tree.levels == 0) {
+    __syncthreads();
+    return blockIdx.x;
   }
+  __shared__ std::uint32_t ticket;
+  if (blockIdx.x < tiling.first_wave && blockIdx.x > 128) {
+    const std::uint32_t start = clock();
+    while (static_cast<std::uint32_t>(clock()) - start < (blockIdx.x - 128) * tiling.stagger)
+      __nanosleep(64);
+  }
+  if (threadIdx.x == 0) ticket = draw_ticket(scratch, gridDim.x);
   if constexpr (has_bulk_copy) {
     // Some block is about to want this stretch, whichever ticket this one draws.
     const Prefetch& prefetch = tiling.prefetch;
-    const std::uint32_t index = blockIdx.x + prefetch.ahead;
-    if (threadIdx.x == warp_size && index < prefetch.count) {
-      const std::int64_t place = prefetch.backwards ? prefetch.count - 1 - index : index;
-      bulk_prefetch(prefetch.begin + place * prefetch.bytes, prefetch.bytes,
-                    cache_policy(tiling.evict_first));
+    if (threadIdx.x == warp_size && prefetch.bytes > 0) {
+      bulk_prefetch(prefetch.begin + std::int64_t{blockIdx.x} * prefetch.stride, prefetch.bytes);
     }
   }
   __syncthreads();
@@ -61,12 +65,21 @@ struct Tile {
     return index + 1 == tiling.dims[dim::step].tiles.value;
   }
 
+  /// The byte offset of a line's step 0, or of its first segment, in global memory.
+  [[nodiscard]] UPSWEEP_DEVICE std::int64_t line_offset(const Tiling& tiling, int operand,
+                                                        std::uint32_t column,
+                                                        std::uint32_t row) const {
+    return offset[operand] + column * tiling.dims[dim::column].stride[operand] +
+           row * tiling.dims[dim::batch].stride[operand];
+  }
+
  private:
   static UPSWEEP_DEVICE int clip(const TiledDim& tiled, std::int64_t first) {
     return static_cast<int>(min(tiled.size - first, std::int64_t{tiled.extent}));
   }
 
   UPSWEEP_DEVICE int enter(const TiledDim& tiled, std::uint32_t tile) {
+    if (tile == 0) return tiled.extent;
     const std::int64_t first = std::uint64_t{tile} * static_cast<std::uint32_t>(tiled.extent);
 #pragma unroll
     for (int operand = 0; operand < role::count; ++operand) {
@@ -85,37 +98,30 @@ class Window {
 
   UPSWEEP_DEVICE Window(const Tiling& tiling, const Tile& tile, int operand, int input_origin = 0)
       : staging_(tiling.staging[operand]) {
-    global_ = tiling.operands[operand].data + tile.offset[operand] +
-              tile.first_step * tiling.dims[dim::step].stride[operand];
     const bool has_total = operand == role::output && tiling.include_total && tile.is_last(tiling);
-    int to_lowest = 0;
-#pragma unroll
-    for (int d = 0; d < dim::count; ++d) {
-      const int extent = tile.extent[d] + (d == dim::step && has_total ? 1 : 0);
-      const std::int64_t stride = tiling.dims[d].stride[operand];
-      if (stride < 0) {
-        global_ += (extent - 1) * stride;
-        to_lowest += (extent - 1) * staging_.pitch[d];
-      }
-#pragma unroll
-      for (int level = 0; level < 3; ++level) {
-        if (staging_.level[d] == level) count_[level] *= extent;
-      }
-      if (extent == 0) count_[0] = 0;
+    const int extent[] = {tile.extent[0], tile.extent[1] + (has_total ? 1 : 0), tile.extent[2]};
+    footprint_ = staging_.full;
+    if (extent[0] != tiling.dims[0].extent || extent[1] != tiling.dims[1].extent ||
+        extent[2] != tiling.dims[2].extent) {
+      footprint_ = staging_.footprint(tiling.dims, operand, extent);
     }
+    global_ = tiling.operands[operand].data + tile.offset[operand] +
+              tile.first_step * tiling.dims[dim::step].stride[operand] + footprint_.global_shift;
     if (staging_.over_input) {
-      shared_ = input_origin + to_lowest;
+      shared_ = input_origin + footprint_.shared_shift;
     } else {
       shared_ = staging_.base + (staging_.transfer == Transfer::elements ? 0 : skew(global_));
     }
-    origin = shared_ - to_lowest;
+    origin = shared_ - footprint_.shared_shift;
   }
 
   /// Starts the copy to shared memory. `await_loads` finishes it.
-  UPSWEEP_DEVICE void start_load(BulkBarrier& barrier, std::uint64_t policy) const {
-    if (count_[0] == 0) return;
-    if constexpr (has_bulk_copy) {
-      if (staging_.transfer == Transfer::bulk) return start_bulk_load(barrier, policy);
+  UPSWEEP_DEVICE void start_load(Barrier& barrier, std::uint64_t policy) const {
+    if (footprint_.count[0] == 0) return;
+    if (staging_.transfer == Transfer::pieces) {
+      return for_each_piece([&](char* global, int shared) {
+        start_piece_load(shared, global, piece_bytes(), barrier, policy);
+      });
     }
     if (staging_.transfer == Transfer::elements) return load_elements();
     // A piece's first chunk is read whole: it lies within the allocation, and the rest is unused.
@@ -126,14 +132,21 @@ class Window {
 
   /// Copies to global memory, once every thread has written its part.
   UPSWEEP_DEVICE void store() const {
-    if constexpr (has_bulk_copy) {
-      if (staging_.transfer == Transfer::bulk && skew(global_) == shared_ % chunk_bytes) {
-        return store_bulk();
-      }
+    const bool congruent =
+        (skew(global_) - shared_ | staging_.level_stride[1] - staging_.level_pitch[1] |
+         staging_.level_stride[2] - staging_.level_pitch[2]) %
+            chunk_bytes ==
+        0;
+    if (has_bulk_copy && staging_.transfer == Transfer::pieces && congruent) {
+      prepare_piece_store();
+      __syncthreads();
+      for_each_piece(
+          [&](char* global, int shared) { start_piece_store(global, shared, piece_bytes()); });
+      return await_piece_store();
     }
     __syncthreads();
     if (staging_.transfer != Transfer::elements) return for_each_chunk(store_chunk);
-    for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += blockDim.x) {
+    for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += tile_threads) {
       const Element element = find_element(unit);
       if (element.inside) *element.global = *element.shared;
     }
@@ -153,12 +166,8 @@ class Window {
     bool inside;
   };
 
-  static UPSWEEP_DEVICE int skew(const char* address) {
-    return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % chunk_bytes);
-  }
-
   [[nodiscard]] UPSWEEP_DEVICE int piece_bytes() const {
-    return count_[0] * static_cast<int>(sizeof(T));
+    return footprint_.count[0] * static_cast<int>(sizeof(T));
   }
 
   [[nodiscard]] UPSWEEP_DEVICE Piece find_piece(std::uint32_t index) const {
@@ -167,21 +176,58 @@ class Window {
     return {global_ + middle * staging_.level_stride[1] + index * staging_.level_stride[2],
             shared_ + static_cast<int>(middle) * staging_.level_pitch[1] +
                 static_cast<int>(index) * staging_.level_pitch[2],
-            unit, middle < count_[1] && index < count_[2]};
+            unit, middle < footprint_.count[1] && index < footprint_.count[2]};
   }
 
   [[nodiscard]] UPSWEEP_DEVICE Element find_element(std::uint32_t index) const {
     const Piece piece = find_piece(index);
     return {reinterpret_cast<T*>(piece.global + piece.unit * staging_.level_stride[0]),
             shared_at<T>(piece.shared + piece.unit * staging_.level_pitch[0]),
-            piece.inside && piece.unit < count_[0]};
+            piece.inside && piece.unit < footprint_.count[0]};
+  }
+
+  /// Deals the pieces out to the warps.
+  template <class Visit>
+  UPSWEEP_DEVICE void for_each_piece(Visit visit) const {
+#pragma unroll 1
+    for (std::uint32_t unit = threadIdx.x / warp_size * staging_.piece_units.value;
+         unit < staging_.units; unit += tile_threads / warp_size * staging_.piece_units.value) {
+      const Piece piece = find_piece(unit);
+      if (piece.inside) visit(piece.global, piece.shared);
+    }
   }
 
   /// Visits each aligned chunk of global memory with the range of its bytes that is the tile's.
   template <class Visit>
   UPSWEEP_DEVICE void for_each_chunk(Visit visit) const {
-#pragma unroll 2
-    for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += blockDim.x) {
+    if (staging_.regular) {
+      // A thread keeps its place in the piece, and steps from piece to piece.
+      std::uint32_t piece = threadIdx.x;
+      const int at = staging_.piece_units.split(piece) * chunk_bytes;
+      const int pieces = staging_.piece_units.divide(tile_threads);
+      const int end = min(piece_bytes() - at, chunk_bytes);
+      if (piece >= pieces || end <= 0) return;
+      char* global = global_ + piece * staging_.level_stride[1] + at;
+      int shared = shared_ + piece * staging_.level_pitch[1] + at;
+      const std::int64_t stride = pieces * staging_.level_stride[1];
+      const int pitch = pieces * staging_.level_pitch[1];
+      const auto next = [&](int bytes) {
+        visit(global, shared, 0, bytes);
+        global += stride;
+        shared += pitch;
+        piece += pieces;
+      };
+#pragma unroll 1
+      while (end == chunk_bytes && piece + 3 * pieces < footprint_.count[1]) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) next(chunk_bytes);
+      }
+#pragma unroll 1
+      while (piece < footprint_.count[1]) next(end);
+      return;
+    }
+#pragma unroll 1
+    for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += tile_threads) {
       const Piece piece = find_piece(unit);
       const int at = piece.unit * chunk_bytes - skew(piece.global);
       if (piece.inside && at < piece_bytes()) {
@@ -194,12 +240,13 @@ class Window {
   UPSWEEP_DEVICE void load_elements() const {
     constexpr int in_flight = sizeof(T) <= 8 ? 4 : 1;
 #pragma unroll 1
-    for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += in_flight * blockDim.x) {
+    for (std::uint32_t unit = threadIdx.x; unit < staging_.units;
+         unit += in_flight * tile_threads) {
       Element elements[in_flight];
       T values[in_flight];
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) {
-        elements[i] = find_element(unit + i * blockDim.x);
+        elements[i] = find_element(unit + i * tile_threads);
         if (elements[i].inside) values[i] = *elements[i].global;
       }
 #pragma unroll
@@ -207,28 +254,6 @@ class Window {
         if (elements[i].inside) *elements[i].shared = values[i];
       }
     }
-  }
-
-  UPSWEEP_DEVICE void start_bulk_load(BulkBarrier& barrier, std::uint64_t policy) const {
-    if (threadIdx.x != 0) return;
-    const int head = skew(global_);
-    const int tail = (head + piece_bytes()) % chunk_bytes;
-    const int body = head + piece_bytes() - tail;
-    char* shared = shared_at(shared_ - head);
-    if (body > 0) barrier.start_load(shared, global_ - head, body, policy);
-    if (tail > 0) start_chunk_load(shared + body, global_ - head + body, tail, policy);
-  }
-
-  /// The whole chunks go by the copy engine, and the bytes at either end by a lane each.
-  UPSWEEP_DEVICE void store_bulk() const {
-    fence_before_bulk_copy();
-    __syncthreads();
-    const int head = min((chunk_bytes - skew(global_)) % chunk_bytes, piece_bytes());
-    const int body = (piece_bytes() - head) / chunk_bytes * chunk_bytes;
-    const int lane = static_cast<int>(threadIdx.x);
-    const int at = lane < head ? lane : lane + body;
-    if (at < piece_bytes()) global_[at] = *shared_at(shared_ + at);
-    if (lane == 0 && body > 0) bulk_store(global_ + head, shared_at(shared_ + head), body);
   }
 
   /// An output that lies over the input has the input's alignment, which need not be its own.
@@ -256,8 +281,7 @@ class Window {
   /// The element with the lowest global address, in both memories.
   char* global_;
   int shared_;
-  /// Trips of the copy's three levels. Those of level 0 are in elements.
-  int count_[3] = {1, 1, 1};
+  Footprint footprint_;
 };
 
 /// Brings an operator's one or two inputs to shared memory.
@@ -267,10 +291,9 @@ class Inputs {
   /// Offsets in shared memory of each input's first element.
   int origin[2] = {};
 
+  /// A barrier must follow before the first load.
   UPSWEEP_DEVICE Inputs() {
-    if constexpr (has_bulk_copy) {
-      if (threadIdx.x == 0) barrier().initialize();
-    }
+    if (threadIdx.x == 0) barrier().initialize(tile_threads / warp_size);
   }
 
   UPSWEEP_DEVICE void start_loads(const Tiling& tiling, const Tile& tile) {
@@ -285,23 +308,34 @@ class Inputs {
 
   UPSWEEP_DEVICE void await_loads() {
     await_chunk_loads();
-    if constexpr (has_bulk_copy) {
-      if (threadIdx.x == 0) barrier().await_loads();
-    }
+    if (lane_index() == 0) barrier().arrive();
+    if (threadIdx.x == 0) barrier().wait(parity_);
+    parity_ ^= 1;
     __syncthreads();
   }
 
-  /// Waits until every thread is done with the tile, so that the next may be loaded over it.
-  UPSWEEP_DEVICE void release() {
-    if constexpr (has_bulk_copy) fence_before_bulk_copy();
-    __syncthreads();
+  /// Reads `steps` steps of a line, from `first` on.
+  [[nodiscard]] UPSWEEP_DEVICE Reader<Operator> reader(const Tiling& tiling, int column, int row,
+                                                       int first, int steps) const {
+    Reader<Operator> result{first, first + steps};
+#pragma unroll
+    for (int operand = 0; operand < Operator::inputs; ++operand) {
+      result.at[operand] = origin[operand] + tiling.staging[operand].offset(column, first, row);
+      result.pitch[operand] = tiling.staging[operand].pitch[dim::step];
+    }
+    const detail::Operand& second = tiling.operands[role::second];
+    result.has_scalar = second.data == nullptr;
+    result.scalar = detail::bit_cast<double>(second.scalar[0]);
+    return result;
   }
 
  private:
-  static UPSWEEP_DEVICE BulkBarrier& barrier() {
-    __shared__ BulkBarrier instance;
+  static UPSWEEP_DEVICE Barrier& barrier() {
+    __shared__ Barrier instance;
     return instance;
   }
+
+  int parity_ = 0;
 };
 
 }  // namespace upsweep::gpu

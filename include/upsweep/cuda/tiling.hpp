@@ -9,6 +9,12 @@
 
 #include "upsweep/detail/problem.hpp"
 
+#ifdef __CUDA_ARCH__
+#define UPSWEEP_ROLLED _Pragma("unroll 1")
+#else
+#define UPSWEEP_ROLLED
+#endif
+
 namespace upsweep::gpu {
 
 namespace role = detail::role;
@@ -23,6 +29,12 @@ inline constexpr int count = 3;
 
 /// Bytes in the widest access to memory.
 inline constexpr int chunk_bytes = 16;
+
+template <class T, int Count = chunk_bytes / sizeof(T)>
+struct alignas(Count * sizeof(T)) Chunk {
+  static constexpr int size = Count;
+  T element[Count];
+};
 
 /// Dimensions that one launch covers beyond a tile's own. The host loops over any more.
 inline constexpr int max_outer = 6;
@@ -62,7 +74,16 @@ enum class Transfer : std::uint8_t {
   none,      // The operand is not in shared memory.
   elements,  // Element by element, at any stride.
   chunks,    // Contiguous pieces, in aligned chunks.
-  bulk,      // One contiguous piece, by the copy engine where the chip has one.
+  pieces,    // A few long contiguous pieces, each by one warp.
+};
+
+/// How much of an operand a tile holds.
+struct Footprint {
+  /// Bytes from the tile's first element to that with the lowest global address, in each memory.
+  std::int64_t global_shift = 0;
+  int shared_shift = 0;
+  /// Trips of the copy's three levels. Those of level 0 are in elements.
+  int count[3] = {1, 1, 1};
 };
 
 /// Where an operand's tile lies in shared memory, and how it gets there or back.
@@ -82,10 +103,33 @@ struct Staging {
   int pitch[dim::count] = {};
   /// Chunks or elements in a full tile, and in each of its pieces.
   std::uint32_t units = 0;
+  /// Whether pieces are aligned, have at most a chunk for each thread, and follow level 1 alone.
+  bool regular = false;
   Divisor piece_units;
   Divisor middle;
   int level_pitch[3] = {};
   std::int64_t level_stride[3] = {};
+  /// That of a tile which meets no edge.
+  Footprint full;
+
+  /// Bytes in shared memory from the tile's first element to another.
+  [[nodiscard]] UPSWEEP_INLINE int offset(int column, int step, int row) const {
+    return column * pitch[dim::column] + step * pitch[dim::step] + row * pitch[dim::batch];
+  }
+
+  [[nodiscard]] UPSWEEP_INLINE Footprint footprint(const TiledDim (&dims)[dim::count], int operand,
+                                                   const int (&extent)[dim::count]) const {
+    Footprint result;
+    for (int d = 0; d < dim::count; ++d) {
+      if (dims[d].stride[operand] < 0) {
+        result.global_shift += (extent[d] - 1) * dims[d].stride[operand];
+        result.shared_shift += (extent[d] - 1) * pitch[d];
+      }
+      for (int each = 0; each < 3; ++each) result.count[each] *= level[d] == each ? extent[d] : 1;
+      if (extent[d] == 0) result.count[0] = 0;
+    }
+    return result;
+  }
 };
 
 /// One 8-byte word of a total that a block hands to others, and the launch that wrote it. Every
@@ -98,10 +142,12 @@ struct alignas(16) Slot {
 template <class State>
 inline constexpr int slots_in = (sizeof(State) + 7) / 8;
 
+inline constexpr std::uint64_t tag_step = 4096;
+
 /// A launch's scratch. The first slot's payload counts tickets, and is zero between launches.
 struct Scratch {
   Slot* slots = nullptr;
-  /// No slot holds this tag when the launch begins.
+  /// A multiple of tag_step that is above every slot's tag when the launch begins.
   std::uint64_t tag = 0;
 };
 
@@ -119,23 +165,34 @@ struct Tree {
 /// A stretch of dense input to fetch into L2 for each block, while the block awaits its ticket.
 struct Prefetch {
   const char* begin = nullptr;
-  std::uint32_t count = 0;
   int bytes = 0;
-  int ahead = 0;
-  bool backwards = false;
+
+  /// Bytes from one block's stretch to the next's.
+  int stride = 0;
+};
+
+/// The segment of a run's first step.
+struct alignas(8) RunStart {
+  std::uint32_t segment;
+  /// The segment's first step, counted from the tile's first; -1 for any before that.
+  int opened;
 };
 
 struct Tiling {
   std::uint32_t blocks = 0;
-  int threads = 0;
+
   int shared_bytes = 0;
   int outer_count = 0;
-  int backoff = 0;
+  /// Blocks of the first wave start `stagger` cycles apart, up to block `first_wave`.
+  std::uint32_t first_wave = 0;
+  std::uint32_t stagger = 0;
   bool exclusive = false;
   bool include_total = false;
   bool evict_first = false;
   /// Whether the runs of a line depend on each other.
   bool cooperative = false;
+  /// Whether the tile is of whole, unsegmented lines of only a few steps.
+  bool short_lines = false;
   Prefetch prefetch;
   Tree tree;
 
@@ -145,9 +202,11 @@ struct Tiling {
   Divisor columns;
   /// A reduction's block takes this many tiles of a line, one after the other.
   int passes = 1;
-  /// Offsets in shared memory of one state for each thread, and of one bit for each step.
+  /// Offsets in shared memory of one state for each thread, and of the marks of segments.
   int states = 0;
-  int tails = 0;
+  int marks = 0;
+  /// Words in a mark with one bit for each step.
+  int mark_words = 0;
 
   /// The size of the step dimension is the input's length.
   TiledDim dims[dim::count];

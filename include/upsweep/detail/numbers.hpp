@@ -133,30 +133,30 @@ UPSWEEP_INLINE To load_as(const char* address, DType type) {
   });
 }
 
-/// Writes a float64 total to any float dtype.
-UPSWEEP_INLINE void store_as(char* address, DType type, double total) {
-  if (type == DType::float32) {
-    *reinterpret_cast<float*>(address) = static_cast<float>(total);
-  } else if (type == DType::bfloat16) {
-    *reinterpret_cast<BFloat16*>(address) = convert<BFloat16>(total);
-  } else if (type == DType::float16) {
-    *reinterpret_cast<Float16*>(address) = convert<Float16>(total);
+/// Calls `function` with a value of the type that a total is written as: any float dtype for a
+/// float64 total, and any integer dtype for an integer one.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <class Total, class Function>
+UPSWEEP_INLINE void visit_total_type(DType type, Function&& function) {
+  if constexpr (std::is_floating_point_v<Total>) {
+    if (type == DType::float32) return function(float{});
+    if (type == DType::bfloat16) return function(BFloat16{});
+    return type == DType::float16 ? function(Float16{}) : function(double{});
   } else {
-    *reinterpret_cast<double*>(address) = total;
+    if (type == DType::int64 || type == DType::uint64) return function(std::uint64_t{});
+    if (type == DType::int32 || type == DType::uint32) return function(std::uint32_t{});
+    const bool two_bytes = type == DType::int16 || type == DType::uint16;
+    return two_bytes ? function(std::uint16_t{}) : function(std::uint8_t{});
   }
 }
 
-/// Writes an integer total to any integer dtype.
-UPSWEEP_INLINE void store_as(char* address, DType type, std::uint64_t total) {
-  if (type == DType::int64 || type == DType::uint64) {
-    *reinterpret_cast<std::uint64_t*>(address) = total;
-  } else if (type == DType::int32 || type == DType::uint32) {
-    *reinterpret_cast<std::uint32_t*>(address) = static_cast<std::uint32_t>(total);
-  } else if (type == DType::int16 || type == DType::uint16) {
-    *reinterpret_cast<std::uint16_t*>(address) = static_cast<std::uint16_t>(total);
-  } else {
-    *reinterpret_cast<std::uint8_t*>(address) = static_cast<std::uint8_t>(total);
-  }
+/// Writes a total in a dtype that is known only at run time.
+template <class Total>
+UPSWEEP_INLINE void store_as(char* address, DType type, Total total) {
+  visit_total_type<Total>(
+      type, [&]<class Out>(Out) { *reinterpret_cast<Out*>(address) = convert<Out>(total); });
 }
 
 }  // namespace upsweep::detail

@@ -55,6 +55,8 @@ struct Affine {
 
   [[nodiscard]] UPSWEEP_INLINE double apply(double h) const {
     if (exponent == 0) return mantissa * h + offset;
+    // A product that has vanished past all recall is the usual case, and needs no arithmetic.
+    if (exponent < -4000 && fabs(mantissa * h) < 0x1p1000) return mantissa * h * 0 + offset;
     Affine term = *this;
     term.scale(h);
     const double limit = 4096;  // Anything larger overflows or vanishes just the same.

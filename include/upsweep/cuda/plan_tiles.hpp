@@ -35,17 +35,30 @@ struct KernelTraits {
   }
 };
 
+struct Chip {
+  int multiprocessors;
+  /// The most dynamic shared memory that one block may have.
+  int shared_bytes;
+};
+
+inline std::uint32_t checked_blocks(std::int64_t count) {
+  if (count > std::numeric_limits<std::int32_t>::max()) {
+    throw std::invalid_argument("the array has too many pieces for one launch: 2^31 or more");
+  }
+  return static_cast<std::uint32_t>(count);
+}
+
 class Planner {
  public:
   /// The problem has at most max_outer + 1 outer dimensions.
-  Planner(const detail::AxisProblem& problem, const KernelTraits& traits, const Tuning& tuning)
-      : problem_(problem), traits_(traits), tuning_(tuning) {
+  Planner(const detail::AxisProblem& problem, const KernelTraits& traits, const Chip& chip,
+          const Tuning& tuning)
+      : problem_(problem), traits_(traits), chip_(chip), tuning_(tuning) {
     std::copy_n(problem.operands, role::count, tiling_.operands);
     tiling_.segments = problem.segments;
     tiling_.exclusive = problem.exclusive;
     tiling_.include_total = problem.include_total;
-    tiling_.threads = tuning.threads;
-    tiling_.backoff = tuning.backoff;
+
     copy_dims();
     cut_lines();
     choose_passes();
@@ -82,7 +95,7 @@ class Planner {
         writes_steps() && traits_.input_size != traits_.output_size && !stores_directly();
     const int bytes =
         traits_.input_size * (has_second() ? 2 : 1) + (own_region ? traits_.output_size : 0);
-    return std::max(tuning_.tile_bytes / bytes, tuning_.threads);
+    return std::max(tuning_.tile_bytes / bytes, tile_threads);
   }
 
   void copy_dims() {
@@ -137,7 +150,7 @@ class Planner {
 
   /// Chooses the columns of a tile, and cuts each line into tiles and runs.
   void cut_lines() {
-    const int threads = tuning_.threads;
+    const int threads = tile_threads;
     const int longest_run = capacity() / threads;
     int runs = 1;
     int run_steps = 0;
@@ -162,6 +175,8 @@ class Planner {
     tiling_.run_steps = Divisor(run_steps);
     tiling_.runs = Divisor(runs);
     tiling_.columns = Divisor(extent(dim::column));
+    tiling_.short_lines =
+        runs == 1 && steps() <= tuning_.short_steps && !segmented() && traits_.state_size <= 8;
     tiling_.cooperative = runs > 1 && traits_.kernel != Kernel::elementwise;
   }
 
@@ -169,7 +184,8 @@ class Planner {
   [[nodiscard]] int worth_a_block() const {
     std::int64_t elements = problem_.inner.size * steps();
     for (const detail::Dim& outer : problem_.outer) elements *= outer.size;
-    return static_cast<int>(std::min<std::int64_t>(capacity(), elements / tuning_.min_tiles));
+    return static_cast<int>(std::min<std::int64_t>(
+        capacity() * tuning_.whole_line_bytes / tuning_.tile_bytes, elements / tuning_.min_tiles));
   }
 
   /// A reduction moves few bytes for each total it publishes, so its blocks take enough tiles to
@@ -185,7 +201,7 @@ class Planner {
   /// Fills the tile with batch rows, as far as threads and shared memory go.
   void fill_batch() {
     const int row_threads = static_cast<int>(tiling_.runs.value) * extent(dim::column);
-    int rows = std::max(tuning_.threads / row_threads, 1);
+    int rows = std::max(tile_threads / row_threads, 1);
     if (tiling_.runs.value == 1) {
       rows = std::max(rows, worth_a_block() / (extent(dim::column) * extent(dim::step)));
     }
@@ -226,23 +242,21 @@ class Planner {
         end = output.lay_out(end, dense);
       }
     }
-    if (!tuning_.bulk)
-      for (Staging& s : tiling_.staging)
-        if (s.transfer == Transfer::bulk) s.transfer = Transfer::chunks;
     tiling_.states = end;
-    tiling_.tails =
-        end + round_up(tiling_.cooperative ? tuning_.threads * traits_.state_size : 0, chunk_bytes);
-    tiling_.shared_bytes = tiling_.tails + (segmented() ? ceil_div(extent(dim::step), 32) * 4 : 0);
+    const int state_bytes = tiling_.cooperative ? tile_threads * traits_.state_size : 0;
+    tiling_.shared_bytes = tiling_.marks = end + round_up(state_bytes, chunk_bytes);
+    if (!segmented()) return;
+    // A window of 32 marks may begin at any step.
+    tiling_.mark_words = extent(dim::step) / 32 + 2;
+    tiling_.shared_bytes +=
+        static_cast<int>((tiling_.runs.value + 1) * sizeof(RunStart)) + 2 * 4 * tiling_.mark_words;
   }
 
   void count_tiles() {
     std::int64_t blocks = 1;
     const auto count = [&](TiledDim& tiled, std::int64_t size, int passes) {
       const std::int64_t tiles = ceil_div(size, std::int64_t{tiled.extent} * passes);
-      blocks *= tiles;
-      if (blocks > std::numeric_limits<std::int32_t>::max()) {
-        throw std::invalid_argument("the array is too large for one launch: over 2^31 tiles");
-      }
+      blocks = checked_blocks(blocks * tiles);
       tiled.tiles = Divisor(tiles);
     };
     count(tiling_.dims[dim::column], problem_.inner.size, 1);
@@ -257,7 +271,7 @@ class Planner {
     Tree& tree = tiling_.tree;
     if (segmented()) tiling_.scratch_slots = tree.first_slot += tiles;
     if (tiles == 1 || !tiling_.cooperative) return;
-    const unsigned radix = std::min<unsigned>(tiling_.runs.value * tuning_.nodes_per_thread, 256);
+    const unsigned radix = std::max(std::min(4 * tiling_.runs.value, 16U), 2 * tiling_.runs.value);
     tree.radix_bits = static_cast<int>(std::bit_width(radix)) - 1;
     // Nothing reads the last tile's total.
     for (std::uint32_t nodes = tiles - 1; nodes > 0; nodes >>= tree.radix_bits) {
@@ -280,30 +294,36 @@ class Planner {
     include(problem_.inner);
     include(problem_.axis);
     for (const detail::Dim& outer : problem_.outer) include(outer);
-    tiling_.evict_first =
-        (!writes_steps() || tuning_.evict_scans) && bytes <= tuning_.evict_first_bytes;
+    tiling_.evict_first = !writes_steps() && bytes <= tuning_.evict_first_bytes;
 
     const bool backwards = problem_.axis.stride[role::input] < 0;
-    if (!tuning_.prefetch || tiling_.tree.levels == 0 || high - low != bytes ||
-        (backwards && !problem_.outer.empty()))
+    if (writes_steps() && tiling_.tree.levels > 0) {
+      tiling_.first_wave =
+          chip_.multiprocessors *
+          std::min(chip_.shared_bytes / (tiling_.shared_bytes + 1024), 1024 / tile_threads);
+      tiling_.stagger = tuning_.stagger * tiling_.states / 32768;
+    }
+    if (tuning_.prefetch < (writes_steps() ? 1 : 2) || tiling_.tree.levels == 0 ||
+        high - low != bytes || (backwards && !problem_.outer.empty()))
       return;
     const char* begin = problem_.operands[role::input].data + low;
     const auto skip = -reinterpret_cast<std::int64_t>(begin) & (chunk_bytes - 1);
     const auto share =
         static_cast<int>((bytes - skip) / tiling_.blocks / chunk_bytes * chunk_bytes);
-    if (share > 0)
-      tiling_.prefetch = {begin + skip, tiling_.blocks, share, tuning_.prefetch_ahead, backwards};
+    const std::int64_t first = backwards ? std::int64_t{tiling_.blocks - 1} * share : 0;
+    tiling_.prefetch = {begin + skip + first, share, backwards ? -share : share};
   }
 
   const detail::AxisProblem& problem_;
   const KernelTraits& traits_;
+  const Chip& chip_;
   const Tuning& tuning_;
   Tiling tiling_;
 };
 
-inline Tiling plan(const detail::AxisProblem& problem, const KernelTraits& traits,
-                   const Tuning& tuning = {}) {
-  return Planner(problem, traits, tuning).tiling();
+inline Tiling plan_tiles(const detail::AxisProblem& problem, const KernelTraits& traits,
+                         const Chip& chip, const Tuning& tuning = {}) {
+  return Planner(problem, traits, chip, tuning).tiling();
 }
 
 }  // namespace upsweep::gpu

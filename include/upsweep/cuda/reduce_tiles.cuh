@@ -3,6 +3,7 @@
 #pragma once
 
 #include "upsweep/cuda/segments.cuh"
+#include "upsweep/cuda/short_lines.cuh"
 #include "upsweep/detail/operators.hpp"
 
 namespace upsweep::gpu {
@@ -18,34 +19,56 @@ UPSWEEP_DEVICE void write_total(const Tiling& tiling, std::int64_t offset, const
 }
 
 template <class Operator>
-UPSWEEP_DEVICE typename Operator::State run_total(const Tiling& tiling, const Operator& op,
-                                                  const Inputs<Operator>& inputs, const Run& run) {
-  Reader<Operator> reader(tiling, inputs, run);
-  auto state = Operator::inputs == 2 && run.steps > 0 ? lift(op, reader.next()) : op.identity();
-  reader.template for_each<read_ahead<Operator, false>>(
-      [&](const Step<Operator>& step, int /*position*/) { state = step.extend(op, state); });
-  return state;
+UPSWEEP_DEVICE void sum_short_lines(const Tiling& tiling, const Operator& op, const Tile& tile,
+                                    const Inputs<Operator>& inputs) {
+  using Lines = ShortLines<Operator>;
+  using State = typename Operator::State;
+  const detail::Operand& output = tiling.operands[role::output];
+  Lines::for_each(tiling, tile, inputs, [&](Lines& lines) {
+    State state[Lines::count];
+#pragma unroll
+    for (State& each : state) each = op.identity();
+#pragma unroll 2
+    for (int steps = tile.extent[dim::step]; steps > 0; --steps) {
+      lines.step([&](int line, const Step<Operator>& step) {
+        state[line] = step.extend(op, state[line]);
+      });
+    }
+    detail::visit_total_type<State>(output.dtype, [&]<class Out>(Out) {
+#pragma unroll
+      for (int line = 0; line < Lines::count; ++line) {
+        char* address = output.data +
+                        tile.line_offset(tiling, role::output, lines.column[line], lines.row[line]);
+        if (lines.inside[line])
+          *reinterpret_cast<Out*>(address) = detail::convert<Out>(state[line]);
+      }
+    });
+  });
 }
 
 template <class Operator>
-__global__ void __launch_bounds__(max_threads, min_blocks)
+__global__ void __launch_bounds__(tile_threads, tile_blocks)
     reduce_tiles(const __grid_constant__ Tiling tiling, const Scratch scratch, const Operator op) {
   Inputs<Operator> inputs;
   Tile tile(tiling, claim_tile(tiling, scratch));
+  Carry<Operator>::prefetch_slot(tiling, scratch, tile);
   auto total = op.identity();
 #pragma unroll 1
   for (int pass = 0; pass < tiling.passes && tile.extent[dim::step] > 0; ++pass) {
-    if (pass > 0) inputs.release();
+    if (pass > 0) __syncthreads();
     inputs.start_loads(tiling, tile);
     inputs.await_loads();
+    if constexpr (Operator::inputs == 1) {
+      if (tiling.short_lines) return sum_short_lines(tiling, op, tile, inputs);
+    }
 #pragma unroll 1
-    for (std::uint32_t item = threadIdx.x; item < Run::count(tiling, tile); item += blockDim.x) {
+    for (std::uint32_t item = threadIdx.x; item < Run::count(tiling, tile); item += tile_threads) {
       const Run run(tiling, tile, item);
-      const auto own = run_total(tiling, op, inputs, run);
+      const auto own = run.reader(tiling, inputs).total(op);
       if (tiling.cooperative) {
         total = pass == 0 ? own : op.combine(total, own);
       } else if (run.inside) {
-        write_total(tiling, run.line_offset(tiling, tile, role::output), own);
+        write_total(tiling, tile.line_offset(tiling, role::output, run.column, run.row), own);
       }
     }
     tile.move_to(tiling, tile.first_step + tiling.dims[dim::step].extent);
@@ -61,47 +84,51 @@ __global__ void __launch_bounds__(max_threads, min_blocks)
     total = op.combine(Carry(tiling, scratch, op, tile, run, {}).exchange(total, last), total);
   }
   if (last && run.inside && run.index == 0) {
-    write_total(tiling, run.line_offset(tiling, tile, role::output), total);
+    write_total(tiling, tile.line_offset(tiling, role::output, run.column, run.row), total);
   }
 }
 
 /// Each segment's total is written by the run that has its last step.
 template <class Operator>
-__global__ void __launch_bounds__(max_threads, min_blocks)
+__global__ void __launch_bounds__(tile_threads, tile_blocks)
     reduce_segments(const __grid_constant__ Tiling tiling, const Scratch scratch,
                     const Operator op) {
   using State = typename Operator::State;
   Inputs<Operator> inputs;
   const Tile tile(tiling, claim_tile(tiling, scratch));
   inputs.start_loads(tiling, tile);
+  Carry<Operator>::prefetch_slot(tiling, scratch, tile);
   const Segmented lines(tiling, scratch, tile);
   inputs.await_loads();
 
 #pragma unroll 1
-  for (std::uint32_t item = threadIdx.x; item < Run::count(tiling, tile); item += blockDim.x) {
+  for (std::uint32_t item = threadIdx.x; item < Run::count(tiling, tile); item += tile_threads) {
     const Run run(tiling, tile, item);
-    const std::int64_t line = run.line_offset(tiling, tile, role::output);
+    const std::int64_t line = tile.line_offset(tiling, role::output, run.column, run.row);
     const std::int64_t stride = tiling.dims[dim::step].stride[role::output];
-    const Segmented::Cursor first = lines.cursor(run);
-    Segmented::Cursor cursor = first;
+    const RunStart first = lines.start(run.index);
+    std::uint32_t segment = first.segment;
     // The first segment to end in the run may have begun in an earlier one, so it is written last.
     State first_total = op.identity();
     State state = op.identity();
     bool cut = false;
-    Reader<Operator>(tiling, inputs, run)
-        .template for_each<read_ahead<Operator, true>>(
-            [&](const Step<Operator>& step, int position) {
-              state = step.extend(op, state);
-              if (!lines.ends_segment(position)) return;
-              if (cut) {
-                write_total(tiling, line + cursor.segment * stride, state);
-              } else {
-                first_total = state;
-              }
-              cut = true;
-              state = op.identity();
-              lines.advance(cursor, position);
-            });
+    Reader<Operator> reader = run.reader(tiling, inputs);
+    const int end = reader.end;
+#pragma unroll 1
+    while (reader.position < end) {
+      const int stop = lines.segment_end(reader.position, end);
+      reader.end = min(stop, end);
+      state = reader.total(op);
+      if (stop > end) break;
+      if (cut) {
+        write_total(tiling, line + segment * stride, state);
+      } else {
+        first_total = state;
+      }
+      cut = true;
+      state = op.identity();
+      segment = lines.after(segment, stop - 1);
+    }
 
     if (tiling.cooperative) {
       const RunStates<Operator> states(tiling, op, run);

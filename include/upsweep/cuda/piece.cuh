@@ -1,0 +1,68 @@
+// Copies of one contiguous piece of memory, at any alignment, by one warp. The piece has the same
+// address modulo a chunk in both memories.
+#pragma once
+
+#include "upsweep/cuda/primitives.cuh"
+
+namespace upsweep::gpu {
+
+UPSWEEP_DEVICE int lane_index() { return static_cast<int>(threadIdx.x) % warp_size; }
+
+/// How far an address is into its chunk.
+UPSWEEP_DEVICE int skew(const char* address) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % chunk_bytes);
+}
+
+/// Starts a load, which holds the barrier's phase open until it lands. The first chunk is read
+/// whole: it lies within the allocation, and what is not the piece's goes unused.
+UPSWEEP_DEVICE void start_piece_load(int shared, const char* global, int bytes, Barrier& barrier,
+                                     std::uint64_t policy) {
+  const int head = skew(global);
+  const int end = head + bytes;
+  int done = 0;
+  if constexpr (has_bulk_copy) {
+    done = end / chunk_bytes * chunk_bytes;
+    if (lane_index() == 0 && done > 0) {
+      barrier.start_bulk_load(shared_at(shared - head), global - head, done, policy);
+    }
+  }
+  if (done + lane_index() * chunk_bytes < end) {
+#pragma unroll(has_bulk_copy ? 1 : 4)
+    for (int at = done + lane_index() * chunk_bytes; at < end; at += warp_size * chunk_bytes) {
+      start_chunk_load(shared_at(shared - head + at), global - head + at,
+                       min(end - at, chunk_bytes), policy);
+    }
+    barrier.count_chunk_loads();
+  }
+  __syncwarp();
+}
+
+/// Makes what this thread wrote to shared memory fit to be stored, after a barrier.
+UPSWEEP_DEVICE void prepare_piece_store() {
+  if constexpr (has_bulk_copy) fence_before_bulk_copy();
+}
+
+/// Starts a store. The bytes outside whole chunks go by a lane each.
+UPSWEEP_DEVICE void start_piece_store(char* global, int shared, int bytes) {
+  const int head = min((chunk_bytes - skew(global)) % chunk_bytes, bytes);
+  const int body = (bytes - head) / chunk_bytes * chunk_bytes;
+  const int lane = lane_index();
+  if constexpr (has_bulk_copy) {
+    if (lane == 0 && body > 0) start_bulk_store(global + head, shared_at(shared + head), body);
+  } else {
+#pragma unroll 4
+    for (int at = head + lane * chunk_bytes; at < head + body; at += warp_size * chunk_bytes) {
+      *reinterpret_cast<uint4*>(global + at) = *shared_at<uint4>(shared + at);
+    }
+  }
+  const int at = lane < head ? lane : lane + body;
+  if (at < bytes) global[at] = *shared_at(shared + at);
+}
+
+/// Waits until the warp may write over what it stored, or exit.
+UPSWEEP_DEVICE void await_piece_store() {
+  if constexpr (has_bulk_copy) await_bulk_stores();
+  __syncwarp();
+}
+
+}  // namespace upsweep::gpu
