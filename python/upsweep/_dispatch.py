@@ -16,9 +16,17 @@ _ADAPTERS = (
     ("cupy", "ndarray", "cupy"),
 )
 
+#: Only for a shortcut. It is not filled in later, because compiled code guards on its value.
+_NUMPY_ARRAY = getattr(modules.get("numpy"), "ndarray", None)
+
 
 def dispatch(members: tuple[Any, ...]) -> Any:
     """Runs a call, given as a plain tuple because a Call takes as long to make as a small scan."""
+    # Asking torch whether it is compiling would take a tenth of a small NumPy scan.
+    if type(members[1]) is _NUMPY_ARRAY and members[2] is None:
+        result = run_if_plain(members)
+        if result is not None:
+            return result
     torch = modules.get("torch")
     if torch is not None and torch.compiler.is_dynamo_compiling():
         from upsweep._adapters import dynamo

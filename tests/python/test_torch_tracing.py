@@ -83,10 +83,12 @@ def test_compiling_as_the_first_call_of_a_process():
 
 
 def test_numpy_arrays_stay_numpy_under_compile():
-    numpy = pytest.importorskip("numpy")
-    result = torch.compile(lambda x: upsweep.cumsum(x), backend="eager")(numpy.ones(2))
-    assert type(result) is numpy.ndarray
-    assert result.tolist() == [1, 2]
+    script = """
+        import numpy, torch, upsweep
+        function = torch.compile(lambda x: upsweep.add(upsweep.cumsum(x), 0.5), backend="eager")
+        print(repr(function(numpy.ones(2, "float16"))))
+    """
+    assert run_python(script).stdout == "array([1.5, 2.5], dtype=float16)\n"
 
 
 @pytest.mark.parametrize("strict", [False, True])
