@@ -24,8 +24,11 @@ SCANS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def seconds_to_persist(scan: Callable[[Any], Any], x: Any) -> float:
+def seconds_to_persist(client: Client, scan: Callable[[Any], Any], x: Any) -> float:
     """From building the graph until the whole result is in the workers' memory."""
+    # The last run's result has the same keys, and would be reused if it were still there.
+    while len(client.who_has()) > x.npartitions:
+        time.sleep(0.02)
     start = time.perf_counter()
     result = scan(x).persist()
     wait(result)
@@ -45,15 +48,17 @@ def main() -> None:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
         ) as cluster,
-        Client(cluster),
+        Client(cluster) as client,
     ):
         for shape, chunks in CASES:
             x = dask.array.random.default_rng(0).random(shape, "float32", chunks=chunks).persist()
-            exact = x.sum(0, dtype="float64").compute()
+            exact = x.cumsum(0, dtype="float64")
+            errors = dask.compute(
+                *((abs(scan(x) - exact) / exact).max() for scan in SCANS.values())
+            )
             print(f"{shape} in {x.npartitions} chunks")
-            for name, scan in SCANS.items():
-                error = abs(scan(x)[-1].compute() / exact - 1).max()
-                times = [seconds_to_persist(scan, x) for _ in range(arguments.repeats)]
+            for (name, scan), error in zip(SCANS.items(), errors, strict=True):
+                times = [seconds_to_persist(client, scan, x) for _ in range(arguments.repeats)]
                 print(f"  {name:<18}{statistics.median(times) * 1e3:8.0f} ms   error {error:.1e}")
 
 
