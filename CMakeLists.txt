@@ -42,6 +42,9 @@ set_source_files_properties(src/core/info.cpp
   PROPERTIES COMPILE_DEFINITIONS UPSWEEP_VERSION="${PROJECT_VERSION}")
 
 include(src/cpu/sources.cmake)
+# For the sanitize preset: with every pointer check on, this file takes many minutes to compile.
+set_property(SOURCE src/cpu/kernels/kernels.cpp APPEND PROPERTY COMPILE_OPTIONS
+  ${UPSWEEP_CPU_KERNEL_OPTIONS})
 if(UPSWEEP_CUDA)
   include(src/cuda/sources.cmake)
 else()
