@@ -77,6 +77,10 @@ int64_t prefetch_distance(const AxisPlan& plan, int operand, int64_t size) {
   if (plan.runs.piece > 1 && run_bytes <= 4 * prefetch_bytes) {
     return ceiling_divide(prefetch_bytes, run_bytes) * plan.runs.dim.stride[operand];
   }
+  if (plan.steps.dim.size <= wide_tile_depth && step_bytes >= prefetch_bytes) {
+    // There are no later steps to fetch, so each step looks along its own columns.
+    return prefetch_bytes / wide_tile_depth / size * plan.columns.dim.stride[operand];
+  }
   return std::max<int64_t>(prefetch_bytes / step_bytes, wide_tile_depth) *
          plan.steps.dim.stride[operand];
 }

@@ -7,17 +7,18 @@
 namespace upsweep::cpu {
 namespace {
 
+constexpr int64_t elementwise_ahead = 2048;
+
 template <class T, class A = T, class B = T>
 void add_rows(Rows a, Rows b, Rows out, int64_t rows, int64_t columns, bool streams) {
   // Bools are added as bytes of 0 or 1, and storing the sum makes it one again.
   using Lane = std::conditional_t<std::is_same_v<T, detail::Bool>, std::uint8_t, detail::Addend<T>>;
-  constexpr int64_t ahead = 2048;
   for (int64_t row = 0; row < rows; ++row) {
     for_each_pack<Lane>(columns, [&](int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
       const char* first = a.data + row * a.stride + column * bytes_of<A>;
       const char* second = b.data + row * b.stride + column * bytes_of<B>;
-      prefetch(first, ahead);
-      prefetch(second, ahead);
+      prefetch(first, elementwise_ahead);
+      prefetch(second, elementwise_ahead);
       store<T>(load<Lane, A>(first, sizeof(A), count) + load<Lane, B>(second, sizeof(B), count),
                out.data + row * out.stride + column * bytes_of<T>, sizeof(T), count, streams);
     });
@@ -30,6 +31,7 @@ void convert_elements(const char* from, char* to, int64_t size) {
   if constexpr (detail::is_real<From> && detail::is_real<To>) {
     using Lane = std::conditional_t<sizeof(From) == 8 || sizeof(To) == 8, double, float>;
     for_each_pack<Lane>(size, [&](int64_t index, int count) UPSWEEP_INLINE_LAMBDA {
+      prefetch(to + index * bytes_of<To>, elementwise_ahead);
       store<To>(load<Lane, From>(from + index * bytes_of<From>, sizeof(From), count),
                 to + index * bytes_of<To>, sizeof(To), count);
     });

@@ -22,6 +22,9 @@ constexpr auto row_scan = [] {
 
 template <class Op>
 void scan_rows(const Tile& tile) {
+  if constexpr (Op::inputs == 1) {
+    if (has_short_rows<Op>(tile)) return cumsum_short_rows<Op>(tile);
+  }
   switch (spacing_of<Op>(tile.steps, true)) {
     case forward: return row_scan<Op, forward>(tile);
     case backward: return row_scan<Op, backward>(tile);
@@ -33,6 +36,8 @@ template <class Op>
 void total_rows(const Tile& tile) {
   if constexpr (Op::inputs == 2) {
     compose_rows<Op, any>(tile);
+  } else if (has_short_rows<Op>(tile)) {
+    sum_short_rows<Op>(tile);
   } else {
     switch (spacing_of<Op>(tile.steps, false)) {
       case forward: return sum_rows<Op, forward>(tile);

@@ -70,6 +70,64 @@ void cumsum_rows(const Tile tile) {
   finish_streaming(tile.streams);
 }
 
+constexpr int short_row_steps = 7;
+
+/// Whether runs are so short that a pack would be mostly padding, and a scalar loop is faster. That
+/// is never so for 16-bit floats, which are slow to convert one at a time.
+template <class Op>
+UPSWEEP_INLINE bool has_short_rows(const Tile& tile) {
+  return !detail::is_half<typename Op::Input> && tile.edges == nullptr &&
+         tile.steps.size <= short_row_steps;
+}
+
+/// Calls `function(step, element)` for each step of a short run.
+template <class Op, class Function>
+UPSWEEP_INLINE void for_each_step(const Tile& tile, int64_t index, const Function& function) {
+  const char* first = tile.data[role::input] + index * tile.runs.stride[role::input];
+  prefetch(first, tile.ahead[role::input]);
+#pragma GCC unroll 8
+  for (int step = 0; step < short_row_steps; ++step) {
+    if (step == tile.steps.size) break;
+    function(step, *reinterpret_cast<const typename Op::Input*>(
+                       first + step * tile.steps.stride[role::input]));
+  }
+}
+
+template <class Op>
+void sum_short_rows(const Tile tile) {
+  for (int64_t index = 0; index < tile.runs.size; ++index) {
+    auto total = Op::identity();
+    for_each_step<Op>(tile, index,
+                      [&](int, auto x) UPSWEEP_INLINE_LAMBDA { total = Op::append(total, x); });
+    static_cast<LaneOf<Op>*>(tile.totals)[index] = total;
+  }
+}
+
+template <class Op>
+void cumsum_short_rows(const Tile tile) {
+  using Lane = LaneOf<Op>;
+  for (int64_t index = 0; index < tile.runs.size; ++index) {
+    char* first = tile.data[role::output] + index * tile.runs.stride[role::output];
+    prefetch(first, tile.ahead[role::output]);
+    const auto write = [&](int64_t step, Lane sum) UPSWEEP_INLINE_LAMBDA {
+      *reinterpret_cast<typename Op::Output*>(first + step * tile.steps.stride[role::output]) =
+          Op::finish(sum);
+    };
+    Lane sum = static_cast<const Lane*>(tile.starts)[index * tile.start_stride];
+    if (!tile.exclusive) {
+      for_each_step<Op>(tile, index, [&](int step, auto x) UPSWEEP_INLINE_LAMBDA {
+        write(step, sum = Op::append(sum, x));
+      });
+      continue;
+    }
+    for_each_step<Op>(tile, index, [&](int step, auto x) UPSWEEP_INLINE_LAMBDA {
+      write(step, step == 0 && tile.leads_with_zero ? 0 : sum);
+      sum = Op::append(sum, x);
+    });
+    if (tile.include_total) write(tile.steps.size, sum);
+  }
+}
+
 /// For each lane, the map h -> a * h + b.
 struct Maps {
   Pack<double> a;
