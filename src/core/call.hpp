@@ -23,7 +23,7 @@ class Call {
   /// `like`, which has the same rank.
   View temporary(DType dtype, const Dims& shape, const ConstView& like);
 
-  /// Converts `from` and broadcasts it to `to`, which it does not overlap.
+  /// Converts `from` and broadcasts it to `to`, which is `from` itself or clear of it.
   void copy(const Input& from, const View& to) const;
 
   /// `view` as a back end can read it while writing `out`: itself if it has this dtype and is

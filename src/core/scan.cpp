@@ -146,6 +146,9 @@ void cumsum(const Place& place, const ConstView& x, const View& out, const Cumsu
       first = call.readable(*view, view->dtype, out, InPlace::no);
     }
     call.copy(first, output);
+  } else if (input.shape[starts.axis] == 1 && !options.initial && !options.offsets &&
+             !options.exclusive && !options.include_initial) {
+    call.copy(call.readable(input, x.dtype, output, InPlace::yes), output);
   } else if (out.dtype == DType::boolean) {
     // A sum of bools is their "or": whether the count is not zero.
     const View counts = call.temporary(DType::int64, output.shape, output);

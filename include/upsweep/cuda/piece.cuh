@@ -42,10 +42,11 @@ UPSWEEP_DEVICE void prepare_piece_store() {
   if constexpr (has_bulk_copy) fence_before_bulk_copy();
 }
 
-/// Starts a store. The bytes outside whole chunks go by a lane each.
+/// Starts a store. Each write to part of a sector costs L2 as much as many whole ones, so the
+/// bytes at either end go in one request, by a lane each.
 UPSWEEP_DEVICE void start_piece_store(char* global, int shared, int bytes) {
-  const int head = min((chunk_bytes - skew(global)) % chunk_bytes, bytes);
-  const int body = (bytes - head) / chunk_bytes * chunk_bytes;
+  const int head = min(static_cast<int>(-reinterpret_cast<std::uintptr_t>(global) % sector_bytes), bytes);
+  const int body = (bytes - head) / sector_bytes * sector_bytes;
   const int lane = lane_index();
   if constexpr (has_bulk_copy) {
     if (lane == 0 && body > 0) start_bulk_store(global + head, shared_at(shared + head), body);
@@ -55,8 +56,8 @@ UPSWEEP_DEVICE void start_piece_store(char* global, int shared, int bytes) {
       *reinterpret_cast<uint4*>(global + at) = *shared_at<uint4>(shared + at);
     }
   }
-  const int at = lane < head ? lane : lane + body;
-  if (at < bytes) global[at] = *shared_at(shared + at);
+  if (lane < head) global[lane] = *shared_at(shared + lane);
+  if (const int at = head + body + lane; at < bytes) global[at] = *shared_at(shared + at);
 }
 
 /// Waits until the warp may write over what it stored, or exit.

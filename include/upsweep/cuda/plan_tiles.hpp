@@ -84,9 +84,9 @@ class Planner {
 
   /// Whether a warp's stores to neighbouring columns fill whole sectors with no help.
   [[nodiscard]] bool stores_directly() const {
-    return problem_.inner.stride[role::output] == traits_.output_size &&
-           problem_.inner.size * traits_.output_size >= tuning_.direct_bytes &&
-           (traits_.input_size != traits_.output_size || tuning_.prefer_direct);
+    const std::int64_t row = problem_.inner.size * traits_.output_size;
+    if (problem_.inner.stride[role::output] != traits_.output_size) return false;
+    return row % sector_bytes == 0 || (problem_.inner.size > tile_threads / 2 && steps() > tuning_.staged_steps);
   }
 
   /// Elements that fit a tile.
@@ -112,7 +112,7 @@ class Planner {
   [[nodiscard]] int strip_width(int most) const {
     const std::int64_t inner = problem_.inner.size;
     if (inner <= most) return static_cast<int>(inner);
-    const int sector = std::max(32 / traits_.input_size, 1);
+    const int sector = std::max(sector_bytes / traits_.input_size, 1);
     const int unit = most >= sector ? sector : 1;
     const std::int64_t strips = ceil_div(inner, most / unit * unit);
     return round_up(static_cast<int>(ceil_div(inner, strips)), unit);
@@ -159,7 +159,7 @@ class Planner {
       extent(dim::column) = strip_width(std::max(worth_a_block() / run_steps, threads));
     } else {
       const int widest =
-          std::clamp(tuning_.strip_bytes / traits_.input_size, warp_size, threads / 2);
+          std::clamp((problem_.inner.size * traits_.input_size % sector_bytes == 0 ? 1 : 2) * tuning_.strip_bytes / traits_.input_size, warp_size, threads / 2);
       extent(dim::column) = strip_width(widest);
       runs = threads / extent(dim::column);
       const std::int64_t tiles = ceil_div(steps(), runs * longest_run);
@@ -185,7 +185,7 @@ class Planner {
     std::int64_t elements = problem_.inner.size * steps();
     for (const detail::Dim& outer : problem_.outer) elements *= outer.size;
     return static_cast<int>(std::min<std::int64_t>(
-        capacity() * tuning_.whole_line_bytes / tuning_.tile_bytes, elements / tuning_.min_tiles));
+        problem_.inner.size <= warp_size && (!writes_steps() || traits_.input_size == traits_.output_size) ? capacity() * tuning_.whole_line_bytes / tuning_.tile_bytes : capacity(), elements / tuning_.min_tiles));
   }
 
   /// A reduction moves few bytes for each total it publishes, so its blocks take enough tiles to

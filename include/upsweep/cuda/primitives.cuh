@@ -28,11 +28,12 @@ UPSWEEP_DEVICE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+/// The default is "unchanged": asking for "normal" costs a large sum a tenth of its speed.
 UPSWEEP_DEVICE std::uint64_t cache_policy(bool evict_first) {
   std::uint64_t first = 0;
   std::uint64_t normal = 0;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
-  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
+  asm("createpolicy.fractional.L2::evict_unchanged.b64 %0, 1.0;" : "=l"(normal));
   return evict_first ? first : normal;
 }
 
@@ -128,7 +129,7 @@ UPSWEEP_DEVICE void prefetch(const void* global) {
 /// Loads an aligned chunk that nothing writes during the launch, and that is wanted only once.
 UPSWEEP_DEVICE uint4 load_chunk(const char* global, std::uint64_t policy) {
   uint4 chunk;
-  asm volatile("ld.global.nc.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
+    asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
                : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
                : "l"(global), "l"(policy));
   return chunk;

@@ -132,7 +132,7 @@ class RowSummer {
 };
 
 template <class In>
-__global__ void __launch_bounds__(sum_threads, 4)
+__global__ void __launch_bounds__(sum_threads, 3)
     sum_rows(const __grid_constant__ RowSums sums, const Scratch scratch) {
   const RowSummer<In> summer(sums);
   const Rows& rows = sums.rows;

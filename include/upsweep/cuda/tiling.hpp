@@ -29,6 +29,8 @@ inline constexpr int count = 3;
 
 /// Bytes in the widest access to memory.
 inline constexpr int chunk_bytes = 16;
+/// Bytes in the least that memory reads or writes.
+inline constexpr int sector_bytes = 32;
 
 template <class T, int Count = chunk_bytes / sizeof(T)>
 struct alignas(Count * sizeof(T)) Chunk {

@@ -48,8 +48,8 @@ struct Tuning {
   // Speed alone.
   int stages = 8;
   int ticket_bytes = 12 * 1024;
-  int direct_bytes = 64;
-  bool prefer_direct = true;
+  
+  int staged_steps = 64;
   int prefetch = 1;
   std::int64_t evict_first_bytes = std::int64_t{400} << 20;
   int stagger = 24;

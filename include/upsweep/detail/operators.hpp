@@ -43,7 +43,7 @@ struct Affine {
   UPSWEEP_INLINE void scale(double factor) {
     const double product = mantissa * factor;
     const auto binade = static_cast<std::uint32_t>(bit_cast<std::uint64_t>(product) >> 52) & 0x7ffU;
-    if (binade - 64 < 2048 - 128 || mantissa == 0) {
+    if (binade - 64 < 2048 - 128 || mantissa == 0 || factor == 0) {
       mantissa = product;
     } else {
       int own = 0;
