@@ -7,7 +7,7 @@
 namespace upsweep::cpu {
 namespace {
 
-constexpr int64_t elementwise_ahead = 2048;
+inline constexpr int64_t elementwise_ahead = 2048;
 
 template <class T, class A = T, class B = T>
 void add_rows(Rows a, Rows b, Rows out, int64_t rows, int64_t columns, bool streams) {

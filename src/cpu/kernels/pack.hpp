@@ -7,7 +7,7 @@
 namespace upsweep::cpu {
 namespace {
 
-constexpr int parts = 64 / vector_bytes;
+inline constexpr int parts = 64 / vector_bytes;
 
 template <class Lane>
 struct Pack {

@@ -70,7 +70,7 @@ void cumsum_rows(const Tile tile) {
   finish_streaming(tile.streams);
 }
 
-constexpr int short_row_steps = 7;
+inline constexpr int short_row_steps = 7;
 
 /// Whether runs are so short that a pack would be mostly padding, and a scalar loop is faster. That
 /// is never so for 16-bit floats, which are slow to convert one at a time.

@@ -44,7 +44,7 @@ using std::int64_t;
 using std::uint32_t;
 using std::uint64_t;
 
-constexpr int vector_bytes = UPSWEEP_VECTOR_BYTES;
+inline constexpr int vector_bytes = UPSWEEP_VECTOR_BYTES;
 
 template <class T>
 constexpr int64_t bytes_of = sizeof(T);
@@ -218,7 +218,7 @@ UPSWEEP_INLINE void store_first(char* address, int count, Stored<T, N> stored) {
 }
 
 /// Whether `reverse_first` is cheaper than a gather.
-constexpr bool permutes_at_run_time = vector_bytes == 64;
+inline constexpr bool permutes_at_run_time = vector_bytes == 64;
 
 /// The first `count` lanes in the opposite order.
 template <class Lane>
