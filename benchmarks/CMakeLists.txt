@@ -6,3 +6,8 @@ if(TBB_FOUND)
 else()
   message(STATUS "upsweep: oneTBB was not found, so upsweep_cpu_peers is not built")
 endif()
+
+if(UPSWEEP_CUDA)
+  add_executable(upsweep_cuda_peers cuda_peers.cu)
+  target_link_libraries(upsweep_cuda_peers PRIVATE upsweep::upsweep)
+endif()
