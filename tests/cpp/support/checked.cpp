@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "support/options.hpp"
+
 namespace upsweep::test {
 namespace {
 
@@ -34,12 +36,6 @@ std::string describe(const Reduction& options) {
   return text.str();
 }
 
-std::vector<Array> with_options(std::vector<Array> arrays, const Scan& options) {
-  if (options.initial) arrays.push_back(*options.initial);
-  if (options.offsets) arrays.push_back(*options.offsets);
-  return arrays;
-}
-
 /// The array as it is now, whatever the call writes to `out`.
 Array preserve(const Array& array, const Array& out) {
   return array.buffer == out.buffer ? array.snapshot() : array;
@@ -57,20 +53,6 @@ std::optional<DType> narrowing(std::initializer_list<Array> inputs, const Array&
     if (!input.by_value && !holds(out.dtype, input.dtype)) return out.dtype;
   }
   return std::nullopt;
-}
-
-template <class Options>
-Options translate(const Scan& scan, std::optional<DType> dtype) {
-  Options options{.axis = scan.axis, .dtype = dtype, .reverse = scan.reverse};
-  if (scan.initial) options.initial = scan.initial->input();
-  if (scan.offsets) options.offsets = scan.offsets->view();
-  return options;
-}
-
-SumOptions translate(const Reduction& reduction, std::optional<DType> dtype) {
-  SumOptions options{.axes = reduction.axes, .dtype = dtype, .keepdims = reduction.keepdims};
-  if (reduction.offsets) options.offsets = reduction.offsets->view();
-  return options;
 }
 
 }  // namespace
@@ -95,10 +77,8 @@ void Checked::check(const std::string& description, const std::vector<Array>& in
 
 Array Checked::cumsum(const Array& x, const Array& out, const Scan& options) {
   const auto call = [&](const Place& place) {
-    auto translated = translate<CumsumOptions>(options, narrowing({x}, out));
-    translated.exclusive = options.exclusive;
-    translated.include_initial = options.include_initial;
-    upsweep::cumsum(place, x.view(), out.view(), translated);
+    upsweep::cumsum(place, x.view(), out.view(),
+                    translate<CumsumOptions>(options, narrowing({x}, out)));
   };
   check("cumsum" + describe(options), with_options({x}, options), out, call,
         [&, x = preserve(x, out), options = preserve(options, out)] {
