@@ -47,8 +47,6 @@ set_property(SOURCE src/cpu/kernels/kernels.cpp APPEND PROPERTY COMPILE_OPTIONS
   ${UPSWEEP_CPU_KERNEL_OPTIONS})
 if(UPSWEEP_CUDA)
   include(src/cuda/sources.cmake)
-  # The target was made before the default architectures were set.
-  set_target_properties(upsweep PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 else()
   message(STATUS "upsweep: building for the CPU only; put nvcc on the PATH for the GPU back end")
   target_sources(upsweep PRIVATE src/cuda/absent.cpp)

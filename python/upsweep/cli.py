@@ -1,13 +1,13 @@
 """The `upsweep` command."""
 
 import argparse
-import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
 import upsweep
+from upsweep import submission
 from upsweep.bench import command as bench
 from upsweep.bench import options as bench_options
 
@@ -22,7 +22,6 @@ def show_info(arguments: argparse.Namespace) -> int:
 
 
 def show_submission(arguments: argparse.Namespace) -> int:
-    submission = importlib.import_module("upsweep.submission")
     sys.stdout.write(submission.generate(arguments.problem, arguments.gpu))
     return 0
 
@@ -49,7 +48,7 @@ def make_parser() -> argparse.ArgumentParser:
     command.set_defaults(run=bench.run)
 
     command = commands.add_parser("submission", help="print a self-contained GPU MODE submission")
-    command.add_argument("problem", help="prefixsum_v2, vectorsum_v2 or vectoradd_v2")
+    command.add_argument("problem", help=", ".join(submission.PROBLEMS))
     command.add_argument("--gpu", required=True, help="the leaderboard's GPU, such as H100")
     command.set_defaults(run=show_submission)
     return parser

@@ -15,6 +15,12 @@ enum class InPlace : bool { no, yes };
 class Call {
  public:
   explicit Call(const Place& place) : place_(place) {}
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  /// The first temporary may be what keeps the device current, so it goes last.
+  ~Call() {
+    while (!temporaries_.empty()) temporaries_.pop_back();
+  }
 
   void run(const detail::AxisProblem& problem) const;
   void run(const detail::MapProblem& problem) const;

@@ -11,9 +11,13 @@ void run_vectors(const detail::MapProblem& problem, const Target& target) {
   const auto data = [&](int operand) {
     return reinterpret_cast<T*>(problem.operands[operand].data);
   };
-  const std::int64_t count = problem.dims[0].size;
-  launch(add_vectors<T>, ceil_div(count, add_threads * Chunk<T>::size), add_threads, 0, target,
-         data(role::input), data(role::second), data(role::output), count);
+  const bool repeats = problem.dims.size() > 1;
+  const std::int64_t row = problem.dims[0].size;
+  const std::int64_t count = repeats ? row * problem.dims[1].size : row;
+  launch(repeats ? add_vectors<T, true> : add_vectors<T, false>,
+         ceil_div(count, add_threads * Chunk<T>::size), add_threads, 0, target, data(role::input),
+         data(role::second), data(role::output), count,
+         Divisor(repeats ? row / Chunk<T>::size : 1));
 }
 
 template <class T>

@@ -122,15 +122,16 @@ class DeviceMemory {
 
 std::shared_ptr<void> allocate(std::size_t bytes, const Cuda& place) {
   if (Allocator* allocator = place.allocator) {
-    return {allocator->allocate(bytes),
-            [allocator](void* memory) { allocator->deallocate(memory); }};
+    void* memory = allocator->allocate(bytes);
+    if (memory == nullptr) throw std::bad_alloc();
+    return {memory, [allocator](void* each) { allocator->deallocate(each); }};
   }
-  const Target target(place);
-  return {DeviceMemory::of(target.place().device).allocate(bytes, place.stream),
-          [place](void* memory) {
-            const Target again(place);
+  // The default stream means the current device's, so that stays current until the memory is freed.
+  auto target = std::make_shared<const Target>(place);
+  return {DeviceMemory::of(target->place().device).allocate(bytes, place.stream),
+          [target](void* memory) {
             const RelaxedCapture relaxed;
-            cudaFreeAsync(memory, place.stream);
+            cudaFreeAsync(memory, target->place().stream);
           }};
 }
 

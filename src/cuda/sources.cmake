@@ -15,6 +15,7 @@ target_sources(upsweep PRIVATE
   src/cuda/float_cumsum.cu
   src/cuda/runtime.cpp
   src/cuda/scratch.cpp)
+set_target_properties(upsweep PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 # Spelled out because Debian 12's CMake does not know that nvcc has C++20.
 target_compile_options(upsweep PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
 target_compile_options(upsweep PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>")

@@ -18,6 +18,7 @@ add_executable(upsweep_tests
   huge_test.cpp
   layout_test.cpp
   linear_scan_test.cpp
+  plan_test.cpp
   reproducibility_test.cpp
   segments_test.cpp
   sums_test.cpp

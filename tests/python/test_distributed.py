@@ -145,11 +145,10 @@ def check_linear_scan(me):
                 initial=me.tensor(initial),
                 group=me.group,
             )
-            assert_allclose(
-                result.cpu(),
-                me.part(oracle.scan(whole, b, 1, reverse=reverse, initial=initial), 1),
-                1e-12,
-            )
+            expected = oracle.scan(whole, b, 1, reverse=reverse, initial=initial)
+            magnitudes = oracle.scan(abs(whole), abs(b), 1, reverse=reverse, initial=abs(initial))
+            error = abs(result.cpu().numpy() - me.part(expected, 1))
+            assert (error <= 2**-45 * me.part(magnitudes, 1)).all()
     for a, b, initial in EXTREME_RECURRENCES:
         result = distributed.linear_scan(me.shard(a), me.shard(b), initial=initial, group=me.group)
         assert_allclose(

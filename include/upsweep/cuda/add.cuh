@@ -13,14 +13,20 @@ __device__ __forceinline__ T add_stored(T a, T b) {
   return detail::add_elements<T>(detail::convert<Addend>(a), detail::convert<Addend>(b));
 }
 
-/// `out` may be either input, so the loads are ordinary ones.
-template <class T>
-__global__ void __launch_bounds__(1024)
-    add_vectors(const T* a, const T* b, T* out, const std::int64_t count) {
-  const std::int64_t first = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) * Chunk<T>::size;
+/// `out` may be either input, so the loads are ordinary ones. If `Repeats`, `b` is one row of
+/// `period` chunks that is added to every row of `a`.
+template <class T, bool Repeats>
+__global__ void __launch_bounds__(add_threads)
+    add_vectors(const T* a, const T* b, T* out, const std::int64_t count, const Divisor period) {
+  const std::int64_t chunk = std::int64_t{blockIdx.x} * add_threads + threadIdx.x;
+  const std::int64_t first = chunk * Chunk<T>::size;
   if (first + Chunk<T>::size <= count) {
-    auto x = detail::bit_cast<Chunk<T>>(uint4(*reinterpret_cast<const uint4*>(a + first)));
-    const auto y = detail::bit_cast<Chunk<T>>(uint4(*reinterpret_cast<const uint4*>(b + first)));
+    auto row = static_cast<std::uint32_t>(chunk);
+    const auto load = [](const T* vector, std::int64_t index) {
+      return detail::bit_cast<Chunk<T>>(uint4(reinterpret_cast<const uint4*>(vector)[index]));
+    };
+    auto x = load(a, chunk);
+    const auto y = load(b, Repeats ? period.split(row) : chunk);
 #pragma unroll
     for (int i = 0; i < Chunk<T>::size; ++i) x.element[i] = add_stored(x.element[i], y.element[i]);
     *reinterpret_cast<uint4*>(out + first) = detail::bit_cast<uint4>(x);

@@ -23,13 +23,14 @@ class RunStates {
 
   /// Gives each of a line's first `count` runs the fold of the states from run `floor` to itself.
   UPSWEEP_DEVICE void scan(State state, int floor, int count) const {
-    constexpr int radix = 4;
+    // Trades barriers for combinations, where those are cheap.
+    constexpr int radix = sizeof(State) <= 8 ? 4 : 2;
     __syncthreads();
     *own_ = state;
     __syncthreads();
 #pragma unroll 1
     for (int distance = 1; distance < count; distance *= radix) {
-#pragma unroll(sizeof(State) <= 8 ? radix : 1)
+#pragma unroll
       for (int i = 1; i < radix; ++i) {
         const int other = index_ - i * distance;
         if (other >= floor && index_ < count) state = op_.combine((*this)[other], state);
@@ -68,12 +69,12 @@ class Carry {
                        const Tile& tile, const Run& run, History history)
       : tiling_(tiling), scratch_(scratch), op_(op), tile_(tile), run_(run), history_(history) {}
 
-  /// Brings the tile's own slot into L2, so that neither its writer nor its readers wait for
-  /// memory.
-  static UPSWEEP_DEVICE void prefetch_slot(const Tiling& tiling, const Scratch& scratch,
-                                           const Tile& tile) {
-    const int count = words * tiling.columns.value;
-    if (tiling.tree.levels == 0 || threadIdx.x >= count || tile.is_last(tiling)) return;
+  /// Brings the tile's own slots into L2, so that neither writer nor readers wait for memory.
+  static UPSWEEP_DEVICE void prefetch_slots(const Tiling& tiling, const Scratch& scratch,
+                                            const Tile& tile) {
+    if (tiling.tree.levels == 0 || threadIdx.x >= tile.extent[dim::column] * words ||
+        tile.is_last(tiling))
+      return;
     prefetch(node_slots(tiling, scratch, tile, tile.index) + threadIdx.x);
   }
 
@@ -143,8 +144,10 @@ class Carry {
 
   static UPSWEEP_DEVICE Slot* node_slots(const Tiling& tiling, const Scratch& scratch,
                                          const Tile& tile, std::uint32_t node) {
-    const std::uint64_t index = std::uint64_t{tile.lines} * tiling.tree.nodes + node;
-    return scratch.slots + tiling.tree.first_slot + index * (words * tiling.columns.value);
+    const std::int64_t row = std::int64_t{tile.slab} * tiling.tree.nodes + node;
+    const std::int64_t line =
+        row * tiling.dims[dim::column].size + std::int64_t{tile.strip} * tiling.columns.value;
+    return scratch.slots + tiling.tree.first_slot + line * words;
   }
 
   UPSWEEP_DEVICE void publish(int level, const State& state) const {
@@ -153,7 +156,7 @@ class Carry {
     Slot* first = slot(level, 0);
 #pragma unroll
     for (int i = 0; i < words; ++i) {
-      store_slot(first + i * tiling_.columns.value, {payload.word[i], scratch_.tag});
+      store_slot(first + i * tile_.extent[dim::column], {payload.word[i], scratch_.tag});
     }
   }
 
@@ -164,7 +167,7 @@ class Carry {
     const Slot* node = nullptr;
     int level_end = 0;
     const auto find = [&](int position) {
-      if (position < level_end) return node -= words * tiling_.columns.value;
+      if (position < level_end) return node -= words * tiling_.dims[dim::column].size;
       int level_begin = 0;
 #pragma unroll 1
       for (; position >= level_end; ++level) level_begin = level_end, level_end += siblings(level);
@@ -188,7 +191,7 @@ class Carry {
 
   UPSWEEP_DEVICE void read(const Slot* node, Slot (&seen)[words]) const {
 #pragma unroll
-    for (int i = 0; i < words; ++i) seen[i] = load_slot(node + i * tiling_.columns.value);
+    for (int i = 0; i < words; ++i) seen[i] = load_slot(node + i * tile_.extent[dim::column]);
   }
 
   UPSWEEP_DEVICE State await(const Slot* node, Slot (&seen)[words]) const {

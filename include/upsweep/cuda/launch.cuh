@@ -35,10 +35,10 @@ void for_each_launch(const detail::AxisProblem& problem, Run run) {
 
 template <class Operator>
 void launch_tiles(void (*kernel)(Tiling, Scratch, Operator), Kernel kind,
-                  const detail::AxisProblem& problem, const Target& target, const Operator& op = {},
-                  const Tuning& tuning = {}) {
+                  const detail::AxisProblem& problem, const Target& target,
+                  const Operator& op = {}) {
   for_each_launch(problem, [&](const detail::AxisProblem& part) {
-    const Tiling tiling = plan_tiles(part, KernelTraits::of<Operator>(kind), target.chip(), tuning);
+    const Tiling tiling = plan_tiles(part, KernelTraits::of<Operator>(kind), target.chip());
     const ScratchLease lease(tiling.scratch_slots, target);
     if (part.segments.offsets != nullptr) {
       launch_index_segments(tiling, lease.scratch(), kind != Kernel::scan, target);
@@ -50,20 +50,20 @@ void launch_tiles(void (*kernel)(Tiling, Scratch, Operator), Kernel kind,
 
 /// Queues a scan without segments.
 template <class Operator>
-void launch_scan(const detail::AxisProblem& problem, const Target& target, const Operator& op = {},
-                 const Tuning& tuning = {}) {
+void launch_scan(const detail::AxisProblem& problem, const Target& target,
+                 const Operator& op = {}) {
   if constexpr (FitsRing<Operator>) {
     constexpr KernelTraits traits = KernelTraits::of<Operator>(Kernel::scan);
-    if (suits_ring(problem, traits, tuning)) {
+    if (suits_ring(problem, traits)) {
       return for_each_launch(problem, [&](const detail::AxisProblem& part) {
-        const Ring ring = plan_ring(part, traits, target.chip(), tuning);
+        const Ring ring = plan_ring(part, traits, target.chip());
         const ScratchLease lease(ring.scratch_slots, target);
         launch(scan_ring<Operator>, ring.blocks, ring.threads, ring.shared_bytes, target, ring,
                lease.scratch(), op);
       });
     }
   }
-  launch_tiles(scan_tiles<Operator, Unsegmented>, Kernel::scan, problem, target, op, tuning);
+  launch_tiles(scan_tiles<Operator, Unsegmented>, Kernel::scan, problem, target, op);
 }
 
 }  // namespace upsweep::gpu

@@ -97,7 +97,7 @@ struct Share {
 };
 
 template <class T>
-__global__ void __launch_bounds__(map_threads)
+__global__ void __launch_bounds__(map_threads, map_blocks)
     map_elements(const __grid_constant__ Mapping mapping) {
   using Own = Share<T>;
   const std::uint32_t thread = blockIdx.x * map_threads + threadIdx.x;

@@ -45,7 +45,8 @@ UPSWEEP_DEVICE void prepare_piece_store() {
 /// Starts a store. Each write to part of a sector costs L2 as much as many whole ones, so the
 /// bytes at either end go in one request, by a lane each.
 UPSWEEP_DEVICE void start_piece_store(char* global, int shared, int bytes) {
-  const int head = min(static_cast<int>(-reinterpret_cast<std::uintptr_t>(global) % sector_bytes), bytes);
+  const int head =
+      min(static_cast<int>(-reinterpret_cast<std::uintptr_t>(global) % sector_bytes), bytes);
   const int body = (bytes - head) / sector_bytes * sector_bytes;
   const int lane = lane_index();
   if constexpr (has_bulk_copy) {

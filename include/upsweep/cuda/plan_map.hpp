@@ -45,22 +45,32 @@ inline int crossing_dim(const detail::MapProblem& problem) {
   return 0;
 }
 
+/// Whether an operand is one aligned vector or, if `repeats`, one aligned row that every row
+/// shares.
+inline bool is_vector(const detail::MapProblem& problem, int operand, bool repeats = false) {
+  const int size = size_of(problem.operands[role::output].dtype);
+  const detail::DimList& dims = problem.dims;
+  const std::int64_t row = dims[0].size * size;
+  const bool rows_follow =
+      dims.size() == 1 || (dims.size() == 2 && row % chunk_bytes == 0 &&
+                           row / chunk_bytes * dims[1].size < std::int64_t{1} << 31 &&
+                           dims[1].stride[operand] == (repeats ? 0 : row));
+  return rows_follow && dims[0].stride[operand] == size &&
+         reinterpret_cast<std::uintptr_t>(problem.operands[operand].data) % chunk_bytes == 0;
+}
+
 inline MapKernel choose_kernel(const detail::MapProblem& problem) {
   if (!is_plain(problem, role::input) || !is_plain(problem, role::second))
     return MapKernel::strided;
-  const int size = size_of(problem.operands[role::output].dtype);
-  if (problem.dims.size() > 1) {
-    const bool short_rows =
-        problem.dims[0].size < 16 * map_width(size) && problem.dims[0].size % map_width(size) != 0;
-    return short_rows || crossing_dim(problem) != 0 ? MapKernel::tiles : MapKernel::strided;
+  if (is_vector(problem, role::output) && is_vector(problem, role::input) &&
+      is_vector(problem, role::second, true)) {
+    return MapKernel::vectors;
   }
-  for (int operand = 0; operand <= role::output; ++operand) {
-    const auto address = reinterpret_cast<std::uintptr_t>(problem.operands[operand].data);
-    if (problem.dims[0].stride[operand] != size || address % chunk_bytes != 0) {
-      return MapKernel::strided;
-    }
-  }
-  return MapKernel::vectors;
+  const int width = map_width(size_of(problem.operands[role::output].dtype));
+  const bool ragged =
+      problem.dims[0].size < std::int64_t{16} * width && problem.dims[0].size % width != 0;
+  return problem.dims.size() > 1 && (ragged || crossing_dim(problem) != 0) ? MapKernel::tiles
+                                                                           : MapKernel::strided;
 }
 
 /// The problem as a scan for the tile kernel: columns along the output, and steps across it.

@@ -84,26 +84,28 @@ struct Ring {
   std::int64_t scratch_slots = 0;
 };
 
-inline bool suits_ring(const detail::AxisProblem& problem, const KernelTraits& traits,
-                       const Tuning& tuning = {}) {
-  const int least = tuning.ring_row_bytes / (traits.input_size + traits.output_size);
+inline bool suits_ring(const detail::AxisProblem& problem, const KernelTraits& traits) {
+  const int least = ring_row_bytes / (traits.input_size + traits.output_size);
   return has_rows(problem, traits.input_size, least * traits.input_size) &&
          problem.axis.stride[role::output] ==
              problem.axis.stride[role::input] / traits.input_size * traits.output_size;
 }
 
 inline Ring plan_ring(const detail::AxisProblem& problem, const KernelTraits& traits,
-                      const Chip& chip, const Tuning& tuning = {}) {
+                      const Chip& chip) {
   Ring ring;
   // Runs of an odd number of words start in different banks.
   const int unit = std::max(bank_bytes / (traits.input_size & -traits.input_size), 1);
   const int step_bytes = traits.input_size + traits.output_size;
   const std::int64_t length = problem.axis.size;
-  // A row of several tiles, but too few to fill a chip, is done sooner in smaller ones.
-  int longest_run = tuning.ring_run_bytes / step_bytes;
-  const std::int64_t full_tiles = ceil_div(length, ring_warps * warp_size * longest_run);
-  if (full_tiles > 1 && full_tiles < 96) longest_run = tuning.ring_short_run_bytes / step_bytes;
-
+  // Runs are stretched where that fits a row into one tile, or into one tile for each block.
+  const auto tiles_at = [&](int run_bytes) {
+    return ceil_div(length, ring_warps * warp_size * (run_bytes / step_bytes));
+  };
+  const std::int64_t fewest = tiles_at(ring_longest_run_bytes);
+  const bool stretched =
+      fewest == 1 || (fewest <= ring_wave && tiles_at(ring_run_bytes) > ring_wave);
+  const int longest_run = (stretched ? ring_longest_run_bytes : ring_run_bytes) / step_bytes;
   const std::int64_t parts = ceil_div(length, ring_warps * warp_size * longest_run);
   const auto part = static_cast<int>(ceil_div(length, parts));
   ring.warps = ceil_div(part, warp_size * longest_run);
@@ -133,13 +135,11 @@ inline Ring plan_ring(const detail::AxisProblem& problem, const KernelTraits& tr
   const auto resident = static_cast<std::uint32_t>(rings * chip.multiprocessors);
   const bool one_each = ring.tiles <= resident;
   ring.blocks = std::min(ring.tiles, resident);
-  ring.stages = one_each ? 1
-                         : std::clamp(room / (ring.stage_bytes + prefix_bytes), 1,
-                                      std::min(max_stages, tuning.stages));
+  ring.stages = one_each ? 1 : std::clamp(room / (ring.stage_bytes + prefix_bytes), 1, max_stages);
   ring.outputs = ring.stages * ring.stage_bytes;
   ring.prefixes = ring.outputs + output_bytes;
   ring.shared_bytes = ring.prefixes + ring.stages * prefix_bytes;
-  if (tiles_in_row > 1 || (!one_each && part * step_bytes >= tuning.ticket_bytes)) {
+  if (tiles_in_row > 1 || (!one_each && part * step_bytes >= ring_ticket_bytes)) {
     // A block that goes on drawing learns from one ticket too many that it is done.
     ring.tickets = ring.tiles + (one_each ? 0 : ring.blocks);
     ring.scratch_slots = 1 + (tiles_in_row > 1 ? std::int64_t{ring.tiles} : 0);
@@ -162,14 +162,15 @@ struct RowSums {
   std::int64_t scratch_slots = 0;
 };
 
-inline bool suits_row_sums(const detail::AxisProblem& problem, int input_size,
-                           const Tuning& tuning = {}) {
-  return has_rows(problem, input_size, tuning.sum_row_bytes) &&
+inline bool suits_row_sums(const detail::AxisProblem& problem, int input_size) {
+  // Rows that cannot all start on a word are read sooner through shared memory, unless they are
+  // long.
+  const bool in_words = problem.axis.size * input_size % bank_bytes == 0;
+  return has_rows(problem, input_size, in_words ? sum_row_bytes : sum_ragged_row_bytes) &&
          problem.axis.stride[role::input] > 0;
 }
 
-inline RowSums plan_row_sums(const detail::AxisProblem& problem, int input_size, const Chip& chip,
-                             const Tuning& tuning = {}) {
+inline RowSums plan_row_sums(const detail::AxisProblem& problem, int input_size, const Chip& chip) {
   RowSums sums;
   // An unaligned chunk is read as the words round it, so a row's last word is left to the tail.
   const std::int64_t bytes = problem.axis.size * input_size;
@@ -180,16 +181,17 @@ inline RowSums plan_row_sums(const detail::AxisProblem& problem, int input_size,
   const std::int64_t slices = ceil_div(lanes, sum_threads);
   // Every part makes the same number of rounds.
   const std::int64_t parts =
-      slices <= tuning.sum_whole ? 1 : ceil_div(slices, ceil_div(slices, tuning.sum_parts));
+      slices <= sum_whole_slices ? 1 : ceil_div(slices, ceil_div(slices, sum_most_parts));
   sums.parts = static_cast<int>(parts);
   sums.count = checked_blocks(row_count(problem));
   // Where rows are many, a block takes several parts of one, and reports in once for them all.
-  const std::int64_t blocks_in_row =
-      std::min(parts, ceil_div<std::int64_t>(tuning.sum_blocks * chip.multiprocessors, sums.count));
+  const std::int64_t blocks_in_row = std::min(
+      parts,
+      ceil_div<std::int64_t>(sum_blocks_per_multiprocessor * chip.multiprocessors, sums.count));
   sums.rows = Rows(problem, ceil_div(parts, ceil_div(parts, blocks_in_row)));
   sums.blocks = checked_blocks(
       ceil_div(std::int64_t{sums.count} * sums.rows.parts.value, sum_threads >> sums.lane_bits));
-  sums.evict_first = bytes * sums.count <= tuning.evict_first_bytes;
+  sums.evict_first = bytes * sums.count <= evict_first_bytes;
   if (parts > 1) sums.scratch_slots = 1 + sums.count * (parts + 1);
   return sums;
 }

@@ -51,9 +51,8 @@ inline std::uint32_t checked_blocks(std::int64_t count) {
 class Planner {
  public:
   /// The problem has at most max_outer + 1 outer dimensions.
-  Planner(const detail::AxisProblem& problem, const KernelTraits& traits, const Chip& chip,
-          const Tuning& tuning)
-      : problem_(problem), traits_(traits), chip_(chip), tuning_(tuning) {
+  Planner(const detail::AxisProblem& problem, const KernelTraits& traits, const Chip& chip)
+      : problem_(problem), traits_(traits), chip_(chip) {
     std::copy_n(problem.operands, role::count, tiling_.operands);
     tiling_.segments = problem.segments;
     tiling_.exclusive = problem.exclusive;
@@ -86,34 +85,54 @@ class Planner {
   [[nodiscard]] bool stores_directly() const {
     const std::int64_t row = problem_.inner.size * traits_.output_size;
     if (problem_.inner.stride[role::output] != traits_.output_size) return false;
-    return row % sector_bytes == 0 || (problem_.inner.size > tile_threads / 2 && steps() > tuning_.staged_steps);
+    return row % sector_bytes == 0 || (problem_.inner.size > warp_size && steps() > staged_steps);
+  }
+
+  [[nodiscard]] bool has_own_region() const {
+    return writes_steps() && traits_.input_size != traits_.output_size && !stores_directly();
   }
 
   /// Elements that fit a tile.
   [[nodiscard]] int capacity() const {
-    const bool own_region =
-        writes_steps() && traits_.input_size != traits_.output_size && !stores_directly();
     const int bytes =
-        traits_.input_size * (has_second() ? 2 : 1) + (own_region ? traits_.output_size : 0);
-    return std::max(tuning_.tile_bytes / bytes, tile_threads);
+        traits_.input_size * (has_second() ? 2 : 1) + (has_own_region() ? traits_.output_size : 0);
+    return std::max(tile_bytes / bytes, tile_threads);
   }
 
   void copy_dims() {
     static_cast<detail::Dim&>(tiling_.dims[dim::column]) = problem_.inner;
     static_cast<detail::Dim&>(tiling_.dims[dim::step]) = problem_.axis;
-    static_cast<detail::Dim&>(tiling_.dims[dim::batch]) =
-        problem_.outer.empty() ? detail::unit_dim : problem_.outer[0];
-    for (int d = 1; d < problem_.outer.size(); ++d) {
-      static_cast<detail::Dim&>(tiling_.outer[tiling_.outer_count++]) = problem_.outer[d];
+    if (problem_.outer.empty()) {
+      static_cast<detail::Dim&>(tiling_.dims[dim::batch]) = detail::unit_dim;
+      return;
     }
+    // The batch is the fastest outer dimension, unless that would leave a tile almost empty.
+    detail::DimList outer = problem_.outer;
+    int batch = 0;
+    for (int d = 1; d < outer.size(); ++d) {
+      const bool meagre = outer[batch].size * problem_.inner.size * steps() < capacity() / 8;
+      if (meagre && outer[d].size > outer[batch].size) batch = d;
+    }
+    static_cast<detail::Dim&>(tiling_.dims[dim::batch]) = outer.take(batch);
+    for (const detail::Dim& each : outer)
+      static_cast<detail::Dim&>(tiling_.outer[tiling_.outer_count++]) = each;
   }
 
-  /// The width of equal strips of at most `most` columns, in whole sectors where there is room.
+  /// The most columns in a strip of lines that take several runs. Slots cost the same for every
+  /// column, so tiles that have less room for input stay narrow, and so tall.
+  [[nodiscard]] int widest_strip() const {
+    if (has_own_region()) return warp_size;
+    const bool aligned = problem_.inner.size * traits_.input_size % sector_bytes == 0;
+    const int column_bytes = traits_.input_size * (traits_.state_size > 8 && has_second() ? 2 : 1);
+    return std::clamp((aligned ? 1 : 2) * strip_bytes / column_bytes, warp_size, tile_threads / 2);
+  }
+
+  /// The width of equal strips of at most `most` columns, in whole sectors if rows are.
   [[nodiscard]] int strip_width(int most) const {
     const std::int64_t inner = problem_.inner.size;
     if (inner <= most) return static_cast<int>(inner);
     const int sector = std::max(sector_bytes / traits_.input_size, 1);
-    const int unit = most >= sector ? sector : 1;
+    const int unit = most >= sector && inner % sector == 0 ? sector : 1;
     const std::int64_t strips = ceil_div(inner, most / unit * unit);
     return round_up(static_cast<int>(ceil_div(inner, strips)), unit);
   }
@@ -150,23 +169,20 @@ class Planner {
 
   /// Chooses the columns of a tile, and cuts each line into tiles and runs.
   void cut_lines() {
-    const int threads = tile_threads;
-    const int longest_run = capacity() / threads;
+    const int longest_run = capacity() / tile_threads;
     int runs = 1;
     int run_steps = 0;
     if (steps() <= longest_run) {
       run_steps = static_cast<int>(steps());
-      extent(dim::column) = strip_width(std::max(worth_a_block() / run_steps, threads));
+      extent(dim::column) = strip_width(std::max(worth_a_block() / run_steps, tile_threads));
     } else {
-      const int widest =
-          std::clamp((problem_.inner.size * traits_.input_size % sector_bytes == 0 ? 1 : 2) * tuning_.strip_bytes / traits_.input_size, warp_size, threads / 2);
-      extent(dim::column) = strip_width(widest);
-      runs = threads / extent(dim::column);
+      extent(dim::column) = strip_width(widest_strip());
+      runs = tile_threads / extent(dim::column);
       const std::int64_t tiles = ceil_div(steps(), runs * longest_run);
       if (tiles == 1) {
         const auto needed = static_cast<unsigned>(ceil_div(steps(), longest_run));
         runs = std::min(runs, static_cast<int>(std::bit_ceil(needed)));
-        extent(dim::column) = strip_width(threads / runs);
+        extent(dim::column) = strip_width(tile_threads / runs);
       }
       run_steps =
           spread_runs(static_cast<int>(ceil_div(steps(), tiles * runs)), extent(dim::column));
@@ -176,7 +192,7 @@ class Planner {
     tiling_.runs = Divisor(runs);
     tiling_.columns = Divisor(extent(dim::column));
     tiling_.short_lines =
-        runs == 1 && steps() <= tuning_.short_steps && !segmented() && traits_.state_size <= 8;
+        runs == 1 && steps() <= short_line_steps && !segmented() && traits_.state_size <= 8;
     tiling_.cooperative = runs > 1 && traits_.kernel != Kernel::elementwise;
   }
 
@@ -184,18 +200,18 @@ class Planner {
   [[nodiscard]] int worth_a_block() const {
     std::int64_t elements = problem_.inner.size * steps();
     for (const detail::Dim& outer : problem_.outer) elements *= outer.size;
-    return static_cast<int>(std::min<std::int64_t>(
-        problem_.inner.size <= warp_size && (!writes_steps() || traits_.input_size == traits_.output_size) ? capacity() * tuning_.whole_line_bytes / tuning_.tile_bytes : capacity(), elements / tuning_.min_tiles));
+    const bool narrow = problem_.inner.size <= warp_size &&
+                        (!writes_steps() || traits_.input_size == traits_.output_size);
+    const int most = narrow ? capacity() * narrow_tile_bytes / tile_bytes : capacity();
+    return static_cast<int>(std::min<std::int64_t>(most, elements / fewest_tiles));
   }
 
   /// A reduction moves few bytes for each total it publishes, so its blocks take enough tiles to
   /// keep the slots under 2% of the data.
   void choose_passes() {
-    if (traits_.kernel != Kernel::commutative_reduction || segmented() || !tiling_.cooperative)
-      return;
-    const int least_bytes = 56 * static_cast<int>(sizeof(Slot));
-    tiling_.passes =
-        std::max(ceil_div(least_bytes, extent(dim::step) * traits_.input_size), tuning_.min_passes);
+    if (traits_.kernel == Kernel::commutative_reduction && !segmented() && tiling_.cooperative) {
+      tiling_.passes = ceil_div(bytes_per_slot, extent(dim::step) * traits_.input_size);
+    }
   }
 
   /// Fills the tile with batch rows, as far as threads and shared memory go.
@@ -209,9 +225,9 @@ class Planner {
     extent(dim::batch) =
         static_cast<int>(std::min<std::int64_t>(rows, tiling_.dims[dim::batch].size));
     lay_out(false);
-    const int roomy = tuning_.tile_bytes * 9 / 8;
+    const int roomy = tile_bytes * 9 / 8;
     if (tiling_.states > roomy && extent(dim::batch) > 1) {
-      extent(dim::batch) = std::max(extent(dim::batch) * tuning_.tile_bytes / tiling_.states, 1);
+      extent(dim::batch) = std::max(extent(dim::batch) * tile_bytes / tiling_.states, 1);
       lay_out(false);
     }
     if (tiling_.shared_bytes > shared_limit) lay_out(true);
@@ -271,6 +287,7 @@ class Planner {
     Tree& tree = tiling_.tree;
     if (segmented()) tiling_.scratch_slots = tree.first_slot += tiles;
     if (tiles == 1 || !tiling_.cooperative) return;
+    // Each thread fetches at most a few nodes of a level.
     const unsigned radix = std::max(std::min(4 * tiling_.runs.value, 16U), 2 * tiling_.runs.value);
     tree.radix_bits = static_cast<int>(std::bit_width(radix)) - 1;
     // Nothing reads the last tile's total.
@@ -278,7 +295,8 @@ class Planner {
       tree.nodes += nodes;
       ++tree.levels;
     }
-    const std::int64_t lines = std::int64_t{tiling_.blocks / tiles} * extent(dim::column);
+    const std::int64_t lines =
+        tiling_.blocks / tiles / tiling_.dims[dim::column].tiles.value * problem_.inner.size;
     tiling_.scratch_slots = tree.first_slot + lines * tree.nodes * state_slots();
   }
 
@@ -294,17 +312,19 @@ class Planner {
     include(problem_.inner);
     include(problem_.axis);
     for (const detail::Dim& outer : problem_.outer) include(outer);
-    tiling_.evict_first = !writes_steps() && bytes <= tuning_.evict_first_bytes;
+    tiling_.evict_first = !writes_steps() && bytes <= evict_first_bytes;
 
+    if (!writes_steps() || tiling_.tree.levels == 0) return;
+
+    const int resident = chip_.shared_bytes / (tiling_.shared_bytes + block_overhead_bytes);
+    tiling_.multiprocessors = chip_.multiprocessors;
+    tiling_.first_wave = chip_.multiprocessors * std::min(resident, tile_blocks);
+    tiling_.stagger = stagger_cycles * tiling_.states / tile_bytes;
+
+    // Blocks fetch a dense input in address order, which must be close to the order of the tiles.
     const bool backwards = problem_.axis.stride[role::input] < 0;
-    if (writes_steps() && tiling_.tree.levels > 0) {
-      tiling_.first_wave =
-          chip_.multiprocessors *
-          std::min(chip_.shared_bytes / (tiling_.shared_bytes + 1024), 1024 / tile_threads);
-      tiling_.stagger = tuning_.stagger * tiling_.states / 32768;
-    }
-    if (tuning_.prefetch < (writes_steps() ? 1 : 2) || tiling_.tree.levels == 0 ||
-        high - low != bytes || (backwards && !problem_.outer.empty()))
+    const std::int64_t band = extent(dim::step) * std::abs(problem_.axis.stride[role::input]);
+    if (high - low != bytes || band > prefetch_band_bytes || (backwards && !problem_.outer.empty()))
       return;
     const char* begin = problem_.operands[role::input].data + low;
     const auto skip = -reinterpret_cast<std::int64_t>(begin) & (chunk_bytes - 1);
@@ -317,13 +337,12 @@ class Planner {
   const detail::AxisProblem& problem_;
   const KernelTraits& traits_;
   const Chip& chip_;
-  const Tuning& tuning_;
   Tiling tiling_;
 };
 
 inline Tiling plan_tiles(const detail::AxisProblem& problem, const KernelTraits& traits,
-                         const Chip& chip, const Tuning& tuning = {}) {
-  return Planner(problem, traits, chip, tuning).tiling();
+                         const Chip& chip) {
+  return Planner(problem, traits, chip).tiling();
 }
 
 }  // namespace upsweep::gpu

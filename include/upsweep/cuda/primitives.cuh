@@ -6,6 +6,10 @@
 #include "upsweep/cuda/tiling.hpp"
 #include "upsweep/cuda/tuning.hpp"
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "upsweep needs compute capability 8.0 or newer: compile with -arch=sm_80 or above"
+#endif
+
 #define UPSWEEP_DEVICE __device__ __forceinline__
 
 namespace upsweep::gpu {
@@ -129,7 +133,7 @@ UPSWEEP_DEVICE void prefetch(const void* global) {
 /// Loads an aligned chunk that nothing writes during the launch, and that is wanted only once.
 UPSWEEP_DEVICE uint4 load_chunk(const char* global, std::uint64_t policy) {
   uint4 chunk;
-    asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
+  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
                : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
                : "l"(global), "l"(policy));
   return chunk;

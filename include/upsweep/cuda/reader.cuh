@@ -150,7 +150,8 @@ struct Reader {
   }
 
   /// Tries the recurrence with a plain product, which spares a test and a branch at every step.
-  /// Fails, and changes nothing, if the product ever came near to overflowing, or to vanishing with no zero to explain it.
+  /// Fails, and changes nothing, if the product ever came near to overflowing, or to vanishing with
+  /// no zero to explain it.
   UPSWEEP_DEVICE bool fold_unscaled(detail::Affine& state) const {
     detail::Affine plain = state;
     // The high word of a double, read as a float, orders magnitudes at one instruction a step.
@@ -163,7 +164,8 @@ struct Reader {
       least = fminf(least, magnitude(plain.mantissa));
       met_zero |= step.second == 0;
     });
-    if ((least < magnitude(0x1p-950) && !met_zero) || !(fabs(plain.mantissa) < 0x1p950)) return false;
+    if ((least < magnitude(0x1p-950) && !met_zero) || !(fabs(plain.mantissa) < 0x1p950))
+      return false;
     state = plain;
     return true;
   }

@@ -51,11 +51,14 @@ __global__ void __launch_bounds__(tile_threads, tile_blocks)
     reduce_tiles(const __grid_constant__ Tiling tiling, const Scratch scratch, const Operator op) {
   Inputs<Operator> inputs;
   Tile tile(tiling, claim_tile(tiling, scratch));
-  Carry<Operator>::prefetch_slot(tiling, scratch, tile);
+  Carry<Operator>::prefetch_slots(tiling, scratch, tile);
   auto total = op.identity();
 #pragma unroll 1
   for (int pass = 0; pass < tiling.passes && tile.extent[dim::step] > 0; ++pass) {
-    if (pass > 0) __syncthreads();
+    if (pass > 0) {
+      if constexpr (has_bulk_copy) fence_before_bulk_copy();
+      __syncthreads();
+    }
     inputs.start_loads(tiling, tile);
     inputs.await_loads();
     if constexpr (Operator::inputs == 1) {
@@ -97,7 +100,7 @@ __global__ void __launch_bounds__(tile_threads, tile_blocks)
   Inputs<Operator> inputs;
   const Tile tile(tiling, claim_tile(tiling, scratch));
   inputs.start_loads(tiling, tile);
-  Carry<Operator>::prefetch_slot(tiling, scratch, tile);
+  Carry<Operator>::prefetch_slots(tiling, scratch, tile);
   const Segmented lines(tiling, scratch, tile);
   inputs.await_loads();
 

@@ -212,7 +212,7 @@ __global__ void __launch_bounds__(tile_threads, tile_blocks)
   Inputs<Operator> inputs;
   const Tile tile(tiling, claim_tile(tiling, scratch));
   inputs.start_loads(tiling, tile);
-  Carry<Operator>::prefetch_slot(tiling, scratch, tile);
+  Carry<Operator>::prefetch_slots(tiling, scratch, tile);
   const Lines lines(tiling, scratch, tile);
   const Results<typename Operator::Output> results(tiling, tile, inputs.origin[role::input]);
   inputs.await_loads();

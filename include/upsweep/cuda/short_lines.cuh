@@ -37,7 +37,10 @@ class ShortLines {
       if (inside[line]) steps[line] = readers_[line].next();
     }
 #pragma unroll
-    for (int line = 0; line < count; ++line) visit(line, steps[line]);
+    for (int line = 0; line < count; ++line) {
+      // A caller's operator must see only values that are in the input.
+      if (TakesInitial<Operator> || inside[line]) visit(line, steps[line]);
+    }
   }
 
  private:

@@ -50,7 +50,8 @@ class RowSummer {
   /// The fold of a row's published parts, in index order, for the last lane. Every thread calls
   /// this.
   [[nodiscard]] UPSWEEP_DEVICE State fold_parts(const Slot* parts, std::uint64_t tag) const {
-    constexpr int most = 8;
+    constexpr int most = sum_most_parts / sum_threads;
+    static_assert(sum_most_parts % sum_threads == 0 && sum_most_parts < tag_step);
     State total = Operator::identity();
     Slot seen[most];
 #pragma unroll
@@ -132,7 +133,7 @@ class RowSummer {
 };
 
 template <class In>
-__global__ void __launch_bounds__(sum_threads, 3)
+__global__ void __launch_bounds__(sum_threads, sum_resident_blocks)
     sum_rows(const __grid_constant__ RowSums sums, const Scratch scratch) {
   const RowSummer<In> summer(sums);
   const Rows& rows = sums.rows;

@@ -15,9 +15,10 @@ UPSWEEP_DEVICE std::uint32_t claim_tile(const Tiling& tiling, const Scratch& scr
     return blockIdx.x;
   }
   __shared__ std::uint32_t ticket;
-  if (blockIdx.x < tiling.first_wave && blockIdx.x > 128) {
+  if (blockIdx.x < tiling.first_wave && blockIdx.x > tiling.multiprocessors) {
     const std::uint32_t start = clock();
-    while (static_cast<std::uint32_t>(clock()) - start < (blockIdx.x - 128) * tiling.stagger)
+    while (static_cast<std::uint32_t>(clock()) - start <
+           (blockIdx.x - tiling.multiprocessors) * tiling.stagger)
       __nanosleep(64);
   }
   if (threadIdx.x == 0) ticket = draw_ticket(scratch, gridDim.x);
@@ -38,14 +39,15 @@ struct Tile {
   std::int64_t first_step = 0;
   /// The input's extents, which are short of the plan's at the edges.
   int extent[dim::count];
-  /// The tile's place along its lines, and which set of lines those are.
+  /// The tile's place across the columns, along its lines, and in all other dimensions.
+  std::uint32_t strip;
   std::uint32_t index;
-  std::uint32_t lines;
+  std::uint32_t slab;
 
   UPSWEEP_DEVICE Tile(const Tiling& tiling, std::uint32_t ticket) {
-    const std::uint32_t strip = tiling.dims[dim::column].tiles.split(ticket);
+    strip = tiling.dims[dim::column].tiles.split(ticket);
     index = tiling.dims[dim::step].tiles.split(ticket);
-    lines = ticket * tiling.dims[dim::column].tiles.value + strip;
+    slab = ticket;
     extent[dim::column] = enter(tiling.dims[dim::column], strip);
     extent[dim::batch] =
         enter(tiling.dims[dim::batch], tiling.dims[dim::batch].tiles.split(ticket));

@@ -185,7 +185,8 @@ struct Tiling {
 
   int shared_bytes = 0;
   int outer_count = 0;
-  /// Blocks of the first wave start `stagger` cycles apart, up to block `first_wave`.
+  /// After one for each multiprocessor, blocks up to `first_wave` start `stagger` cycles apart.
+  std::uint32_t multiprocessors = 0;
   std::uint32_t first_wave = 0;
   std::uint32_t stagger = 0;
   bool exclusive = false;

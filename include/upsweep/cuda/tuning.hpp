@@ -1,59 +1,97 @@
-// The one tuning table. Values were measured on an H100 with benchmarks/cuda_peers.cu and
-// `upsweep bench`. Those under "order" fix the order of additions, so every chip shares them.
+// The one tuning table. Every value was measured on an H100 and an H200.
+//
+// Values marked "order" decide the order of additions. Changing one changes the last bits of
+// float64 results, so every chip shares them.
 #pragma once
 
 #include <cstdint>
 
 namespace upsweep::gpu {
 
+// What every supported chip has. Compute 8.9 and 12.0 set the limit on shared memory.
 inline constexpr int warp_size = 32;
-inline constexpr int tile_threads = 128;
-inline constexpr int tile_blocks = 6;
-inline constexpr int least_bulk_bytes = 1024;
-inline constexpr int map_threads = 256;
-inline constexpr int add_threads = 256;
-
-/// The most dynamic shared memory that a block may have on every supported chip (compute 8.9 has
-/// 99 KB), and the most without asking. Both leave room for the kernels' static variables.
+inline constexpr int multiprocessor_registers = 65536;
 inline constexpr int static_shared_bytes = 1024;
 inline constexpr int shared_limit = 99 * 1024 - static_shared_bytes;
 inline constexpr int default_shared_limit = 48 * 1024 - static_shared_bytes;
+/// Shared memory that a block costs beyond its dynamic share.
+inline constexpr int block_overhead_bytes = 1024 + static_shared_bytes;
 
-inline constexpr int block_overhead_bytes = 2048;
+/// Sums that read no more than this ask L2 to evict their input first. That gains 3 to 12% from 50
+/// to 270 MB, and loses 6% at 1 GB.
+inline constexpr std::int64_t evict_first_bytes = std::int64_t{400} << 20;
+
+// scan_ring.
+
+/// Order. Rows that move fewer bytes would draw tickets faster than one counter gives them out.
+inline constexpr int ring_row_bytes = 8192;
+/// Order. Warps in each of the two roles that touch every element.
 inline constexpr int ring_warps = 8;
-inline constexpr int ring_warps_per_multiprocessor = 10;
-inline constexpr int ring_registers = 80;
-inline constexpr int multiprocessor_registers = 65536;
+/// Order. Bytes that a run reads and writes. 184 loses 2% on an H200, and 312 leaves too few
+/// stages.
+inline constexpr int ring_run_bytes = 216;
+inline constexpr int ring_longest_run_bytes = 264;
+/// Order. A row of up to this many tiles is done in one round on an H100.
+inline constexpr int ring_wave = 132;
+/// Four stages lose 3% on an H100.
 inline constexpr int max_stages = 8;
-inline constexpr int sum_chunks_in_flight = 8;
+inline constexpr int ring_warps_per_multiprocessor = 10;
+/// With fewer, the warp that folds carries spills.
+inline constexpr int ring_registers = 80;
+/// Tiles that move this much are handed out by ticket even where no order is needed: blocks run at
+/// different speeds, and a fixed share for each loses 9%.
+inline constexpr int ring_ticket_bytes = 12 * 1024;
+
+// sum_rows.
+
+/// Order. Shorter rows are summed faster in tiles. So are those, up to the second size, that do
+/// not end on a word.
+inline constexpr int sum_row_bytes = 2048;
+inline constexpr int sum_ragged_row_bytes = 1 << 20;
+/// Order. A slice is what a block has in flight: so many chunks for each thread.
 inline constexpr int sum_threads = 256;
+inline constexpr int sum_chunks_in_flight = 8;
+/// Order. One block sums a row of up to so many slices sooner than several could meet.
+inline constexpr int sum_whole_slices = 4;
+/// Order. Fewer, longer parts lose 2% to blocks that finish late.
+inline constexpr int sum_most_parts = 2048;
+/// Blocks resident on a multiprocessor (with four, loads spill), and in the grid for each.
+inline constexpr int sum_resident_blocks = 3;
+inline constexpr int sum_blocks_per_multiprocessor = 16;
 
-struct Tuning {
-  // Order.
+// scan_tiles and reduce_tiles.
 
-  int tile_bytes = 32 * 1024;
-  int strip_bytes = 128;
+/// Order. Every thread pays a fixed cost to find its run, so 256 threads were slower throughout.
+inline constexpr int tile_threads = 128;
+/// Order. Six tiles fill a multiprocessor of an H100. 26 KB loses up to 10% where tiles wait.
+inline constexpr int tile_bytes = 32 * 1024;
+inline constexpr int tile_blocks = 6;
+/// Order. Input bytes across a strip of columns. Rows that do not start on a sector take twice
+/// that, which gains 20%.
+inline constexpr int strip_bytes = 128;
+/// Order. Lines up to this long, in rows that do not start on a sector, are stored through shared
+/// memory: their tiles are wide, so few sectors are then written in part.
+inline constexpr int staged_steps = 64;
+/// Order. The least bytes that a sum reads for each slot it publishes, to keep scratch under 2%.
+inline constexpr int bytes_per_slot = 928;
+/// Tiles of narrow, whole lines wait for nothing, and more of them to a multiprocessor gain 9%.
+inline constexpr int narrow_tile_bytes = 24 * 1024;
+/// Tiles of whole lines shrink until a small problem has this many.
+inline constexpr int fewest_tiles = 512;
+/// Lines up to this long are walked several at a time.
+inline constexpr int short_line_steps = 12;
+/// Pieces from this size up go by the bulk copy engine. At 256 bytes it takes twice as long.
+inline constexpr int least_bulk_bytes = 1024;
+/// The most that a band of tiles, across all columns, may hold for L2 to keep it once prefetched.
+inline constexpr int prefetch_band_bytes = 6 << 20;
+/// Cycles between the starts of the first wave's blocks, for each tile_bytes. If all load at once,
+/// the first tiles land last and the whole wave waits for them: 3 to 7 microseconds.
+inline constexpr int stagger_cycles = 24;
 
-  int min_passes = 1;
-  int ring_row_bytes = 8192;
-  int ring_run_bytes = 264;
-  int ring_short_run_bytes = 200;
-  int short_steps = 12;
-  int whole_line_bytes = 24 * 1024;
-  int sum_row_bytes = 2048;
-  int sum_blocks = 16;
-  int sum_parts = 2048;
-  int sum_whole = 2;
+// add_vectors and map_elements.
 
-  // Speed alone.
-  int stages = 8;
-  int ticket_bytes = 12 * 1024;
-  
-  int staged_steps = 64;
-  int prefetch = 1;
-  std::int64_t evict_first_bytes = std::int64_t{400} << 20;
-  int stagger = 24;
-  int min_tiles = 512;
-};
+inline constexpr int add_threads = 256;
+inline constexpr int map_threads = 256;
+inline constexpr int map_blocks = 6;
 
 }  // namespace upsweep::gpu
