@@ -303,7 +303,8 @@ void time_segments(Bench& bench, const std::string& kind,
 
 template <class T, class Operator>
 void time_custom_scans(Bench& bench, std::string_view dtype, const std::string& kind, int largest) {
-  for (int count = largest >> 16; count <= largest; count <<= 4) {
+  for (int shift = 16; shift >= 0; shift -= 4) {
+    const int count = largest >> shift;
     // The slope keeps a running maximum changing all the way along.
     bench.compare<T>(
         {row_name("inclusive_scan", dtype, kind, count), count, count, 0, 1e-5F},

@@ -13,27 +13,28 @@ UPSWEEP_DEVICE int skew(const char* address) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % chunk_bytes);
 }
 
-/// Starts a load, which holds the barrier's phase open until it lands. The first chunk is read
-/// whole: it lies within the allocation, and what is not the piece's goes unused.
-UPSWEEP_DEVICE void start_piece_load(int shared, const char* global, int bytes, Barrier& barrier,
-                                     std::uint64_t policy) {
-  const int head = skew(global);
-  const int end = head + bytes;
-  int done = 0;
+/// Starts a load: in bulk, holding the barrier's phase open until it lands, or else as chunk loads.
+/// Chunks are read whole, unless they reach beyond the array. Those bytes go by a lane each.
+UPSWEEP_DEVICE void start_piece_load(int shared, const char* global, int bytes, const Bounds& array,
+                                     Barrier& barrier, std::uint64_t policy) {
+  int begin = -skew(global);
+  int end = bytes + (-skew(global + bytes) & (chunk_bytes - 1));
+  if (global + begin < array.begin) begin += chunk_bytes;
+  if (global + end > array.end) end -= chunk_bytes;
+  const int lane = lane_index();
   if constexpr (has_bulk_copy) {
-    done = end / chunk_bytes * chunk_bytes;
-    if (lane_index() == 0 && done > 0) {
-      barrier.start_bulk_load(shared_at(shared - head), global - head, done, policy);
+    if (lane == 0 && end > begin) {
+      barrier.start_bulk_load(shared_at(shared + begin), global + begin, end - begin, policy);
+    }
+  } else {
+#pragma unroll 4
+    for (int at = begin + lane * chunk_bytes; at < end; at += warp_size * chunk_bytes) {
+      start_chunk_load(shared_at(shared + at), global + at, policy);
     }
   }
-  if (done + lane_index() * chunk_bytes < end) {
-#pragma unroll(has_bulk_copy ? 1 : 4)
-    for (int at = done + lane_index() * chunk_bytes; at < end; at += warp_size * chunk_bytes) {
-      start_chunk_load(shared_at(shared - head + at), global - head + at,
-                       min(end - at, chunk_bytes), policy);
-    }
-    barrier.count_chunk_loads();
-  }
+  const int head = max(begin, 0);
+  const int at = lane < head ? lane : lane - head + max(end, head);
+  if (at < bytes) *shared_at(shared + at) = global[at];
   __syncwarp();
 }
 

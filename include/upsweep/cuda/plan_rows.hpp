@@ -39,12 +39,6 @@ struct Rows {
   }
 };
 
-inline std::int64_t row_count(const detail::AxisProblem& problem) {
-  std::int64_t count = 1;
-  for (const detail::Dim& outer : problem.outer) count *= outer.size;
-  return count;
-}
-
 inline bool fits_one_launch(const detail::AxisProblem& problem) {
   return problem.outer.size() <= max_outer + 1 && row_count(problem) < std::int64_t{1} << 31;
 }
@@ -80,6 +74,7 @@ struct Ring {
   /// Bytes from step to step: an element's size, negated in reverse.
   int input_pitch = 0;
   int output_pitch = 0;
+  Bounds bounds;
   Rows rows;
   std::int64_t scratch_slots = 0;
 };
@@ -115,6 +110,7 @@ inline Ring plan_ring(const detail::AxisProblem& problem, const KernelTraits& tr
   const std::int64_t tiles_in_row = ceil_div(length, ring.warps * warp_steps);
   ring.tiles = checked_blocks(tiles_in_row * row_count(problem));
   ring.rows = Rows(problem, tiles_in_row);
+  ring.bounds = Bounds(problem, role::input, traits.input_size);
 
   ring.input_pitch = static_cast<int>(problem.axis.stride[role::input]);
   ring.output_pitch = static_cast<int>(problem.axis.stride[role::output]);
@@ -130,8 +126,8 @@ inline Ring plan_ring(const detail::AxisProblem& problem, const KernelTraits& tr
   ring.warp_output_bytes = round_up(warp_steps * traits.output_size + chunk_bytes, all_banks_bytes);
   const int output_bytes = ring.warps * ring.warp_output_bytes;
   const int prefix_bytes = ring.warps * (warp_size + 1) * traits.state_size;
-  const int room =
-      (chip.shared_bytes + block_overhead_bytes) / rings - block_overhead_bytes - output_bytes;
+  const int room = (std::min(chip.shared_bytes, ring_bytes) + block_overhead_bytes) / rings -
+                   block_overhead_bytes - output_bytes;
   const auto resident = static_cast<std::uint32_t>(rings * chip.multiprocessors);
   const bool one_each = ring.tiles <= resident;
   ring.blocks = std::min(ring.tiles, resident);

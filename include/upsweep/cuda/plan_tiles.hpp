@@ -48,6 +48,12 @@ inline std::uint32_t checked_blocks(std::int64_t count) {
   return static_cast<std::uint32_t>(count);
 }
 
+inline std::int64_t row_count(const detail::AxisProblem& problem) {
+  std::int64_t count = 1;
+  for (const detail::Dim& outer : problem.outer) count *= outer.size;
+  return count;
+}
+
 class Planner {
  public:
   /// The problem has at most max_outer + 1 outer dimensions.
@@ -64,7 +70,7 @@ class Planner {
     fill_batch();
     count_tiles();
     plan_tree();
-    plan_caching();
+    plan_loads();
   }
 
   [[nodiscard]] const Tiling& tiling() const { return tiling_; }
@@ -102,20 +108,18 @@ class Planner {
   void copy_dims() {
     static_cast<detail::Dim&>(tiling_.dims[dim::column]) = problem_.inner;
     static_cast<detail::Dim&>(tiling_.dims[dim::step]) = problem_.axis;
-    if (problem_.outer.empty()) {
-      static_cast<detail::Dim&>(tiling_.dims[dim::batch]) = detail::unit_dim;
-      return;
-    }
     // The batch is the fastest outer dimension, unless that would leave a tile almost empty.
-    detail::DimList outer = problem_.outer;
+    const detail::DimList& outer = problem_.outer;
     int batch = 0;
     for (int d = 1; d < outer.size(); ++d) {
       const bool meagre = outer[batch].size * problem_.inner.size * steps() < capacity() / 8;
       if (meagre && outer[d].size > outer[batch].size) batch = d;
     }
-    static_cast<detail::Dim&>(tiling_.dims[dim::batch]) = outer.take(batch);
-    for (const detail::Dim& each : outer)
-      static_cast<detail::Dim&>(tiling_.outer[tiling_.outer_count++]) = each;
+    static_cast<detail::Dim&>(tiling_.dims[dim::batch]) =
+        outer.empty() ? detail::unit_dim : outer[batch];
+    for (int d = 0; d < outer.size(); ++d) {
+      if (d != batch) static_cast<detail::Dim&>(tiling_.outer[tiling_.outer_count++]) = outer[d];
+    }
   }
 
   /// The most columns in a strip of lines that take several runs. Slots cost the same for every
@@ -198,8 +202,7 @@ class Planner {
 
   /// Elements for a tile of whole lines: fewer than fit, if that spreads a small problem wider.
   [[nodiscard]] int worth_a_block() const {
-    std::int64_t elements = problem_.inner.size * steps();
-    for (const detail::Dim& outer : problem_.outer) elements *= outer.size;
+    const std::int64_t elements = problem_.inner.size * steps() * row_count(problem_);
     const bool narrow = problem_.inner.size <= warp_size &&
                         (!writes_steps() || traits_.input_size == traits_.output_size);
     const int most = narrow ? capacity() * narrow_tile_bytes / tile_bytes : capacity();
@@ -300,18 +303,13 @@ class Planner {
     tiling_.scratch_slots = tree.first_slot + lines * tree.nodes * state_slots();
   }
 
-  void plan_caching() {
-    std::int64_t bytes = traits_.input_size;
-    std::int64_t low = 0;
-    std::int64_t high = traits_.input_size;
-    const auto include = [&](const detail::Dim& each) {
-      const std::int64_t span = (each.size - 1) * each.stride[role::input];
-      (span < 0 ? low : high) += span;
-      bytes *= each.size;
-    };
-    include(problem_.inner);
-    include(problem_.axis);
-    for (const detail::Dim& outer : problem_.outer) include(outer);
+  void plan_loads() {
+    const Bounds bounds = tiling_.staging[role::input].bounds =
+        Bounds(problem_, role::input, traits_.input_size);
+    if (has_second())
+      tiling_.staging[role::second].bounds = Bounds(problem_, role::second, traits_.input_size);
+    const std::int64_t bytes =
+        problem_.inner.size * problem_.axis.size * row_count(problem_) * traits_.input_size;
     tiling_.evict_first = !writes_steps() && bytes <= evict_first_bytes;
 
     if (!writes_steps() || tiling_.tree.levels == 0) return;
@@ -324,9 +322,10 @@ class Planner {
     // Blocks fetch a dense input in address order, which must be close to the order of the tiles.
     const bool backwards = problem_.axis.stride[role::input] < 0;
     const std::int64_t band = extent(dim::step) * std::abs(problem_.axis.stride[role::input]);
-    if (high - low != bytes || band > prefetch_band_bytes || (backwards && !problem_.outer.empty()))
+    if (bounds.end - bounds.begin != bytes || band > prefetch_band_bytes ||
+        (backwards && !problem_.outer.empty()))
       return;
-    const char* begin = problem_.operands[role::input].data + low;
+    const char* begin = bounds.begin;
     const auto skip = -reinterpret_cast<std::int64_t>(begin) & (chunk_bytes - 1);
     const auto share =
         static_cast<int>((bytes - skip) / tiling_.blocks / chunk_bytes * chunk_bytes);

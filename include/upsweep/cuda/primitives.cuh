@@ -41,13 +41,11 @@ UPSWEEP_DEVICE std::uint64_t cache_policy(bool evict_first) {
   return evict_first ? first : normal;
 }
 
-/// Starts to copy the first `bytes` of an aligned chunk. The rest of the chunk becomes zero.
-UPSWEEP_DEVICE void start_chunk_load(char* shared, const char* global, int bytes,
-                                     std::uint64_t policy) {
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(
-                   shared_address(shared)),
-               "l"(global), "r"(bytes), "l"(policy)
-               : "memory");
+UPSWEEP_DEVICE void start_chunk_load(char* shared, const char* global, std::uint64_t policy) {
+  asm volatile(
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+      "l"(global), "l"(policy)
+      : "memory");
 }
 
 UPSWEEP_DEVICE void await_chunk_loads() { asm volatile("cp.async.wait_all;" ::: "memory"); }
@@ -87,9 +85,9 @@ class Barrier {
         : "memory");
   }
 
-  /// Holds the current phase open until this thread's chunk loads have landed.
-  UPSWEEP_DEVICE void count_chunk_loads() {
-    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(this))
+  /// Arrives, without waiting, once this thread's chunk loads have landed.
+  UPSWEEP_DEVICE void arrive_after_chunk_loads() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(this))
                  : "memory");
   }
 
@@ -110,7 +108,7 @@ class Barrier {
 
 /// A __syncthreads among `threads` threads, in whole warps, of which a block has one such group.
 UPSWEEP_DEVICE void sync_group(int threads) {
-  asm volatile("bar.sync 1, %0;" ::"r"(threads) : "memory");
+  asm volatile("barrier.sync 1, %0;" ::"r"(threads) : "memory");
 }
 
 UPSWEEP_DEVICE void start_bulk_store(char* global, const char* shared, int bytes) {

@@ -48,11 +48,15 @@ class RingRoles {
     return lane_index() == 0 ? draw_ticket(scratch_, ring_.tickets) : 0;
   }
 
-  UPSWEEP_DEVICE void initialize(Stage& stage) const {
-    stage.vacant.initialize(ring_.warps);
-    stage.claimed.initialize(1);
-    stage.loaded.initialize(1);
-    stage.ready.initialize(2);
+  /// Barriers are set up one at a time, so three warps share the work.
+  UPSWEEP_DEVICE void initialize(int warp) const {
+    if (lane_index() >= ring_.stages) return;
+    Stage& stage = stages_[lane_index()];
+    if (warp == 1) stage.vacant.initialize(ring_.warps * warp_size);
+    if (warp == 2) stage.ready.initialize((ring_.warps + 1) * warp_size);
+    if (warp == 3)
+      stage.claimed.initialize(1),
+          stage.loaded.initialize(has_bulk_copy ? warp_size : 2 * warp_size);
   }
 
   /// Fetches a first tile into L2 while the first tickets are on their way. Some block gets it.
@@ -76,11 +80,11 @@ class RingRoles {
       const std::uint32_t tile = __shfl_sync(all_lanes, ticket, 0);
       if (tile >= ring_.tiles) {
         if (lane_index() == 0) stage.steps = 0, stage.claimed.arrive();
-        return;
+        break;
       }
       const Place place = locate(tile);
       const int shared = cursor.stage * ring_.stage_bytes + skew(place.lowest);
-      start_piece_load(shared, place.lowest, place.steps * input_size, stage.loaded,
+      start_piece_load(shared, place.lowest, place.steps * input_size, ring_.bounds, stage.loaded,
                        cache_policy(false));
       if (lane_index() == 0) {
         stage.tile = tile;
@@ -90,14 +94,16 @@ class RingRoles {
         stage.output = place.output;
         stage.initial = place.initial;
         stage.claimed.arrive();
-        stage.loaded.arrive();
       }
-      if (gridDim.x == ring_.tiles) return;
+      if constexpr (!has_bulk_copy) stage.loaded.arrive_after_chunk_loads();
+      stage.loaded.arrive();
+      if (gridDim.x == ring_.tiles) break;
       cursor.advance(ring_);
 
       stages_[cursor.stage].vacant.wait(cursor.parity ^ 1);
       ticket = draw(round);
     }
+    if constexpr (!has_bulk_copy) await_chunk_loads();
   }
 
   /// Role: finds what comes before each run within its tile, and publishes the tile's total.
@@ -112,8 +118,7 @@ class RingRoles {
       prefixes(cursor)[run] = lane_index() == 0 ? op_.identity() : before;
       if (lane_index() == warp_size - 1) warp_totals(cursor)[warp] = through;
       sync_group(ring_.warps * warp_size);
-      if (run != 0) return;
-      if (stage.index + 1 < ring_.rows.parts.value) {
+      if (run == 0 && stage.index + 1 < ring_.rows.parts.value) {
         const State total = fold_warps(cursor, op_.identity(), ring_.warps);
         store_slot(slot(stage.tile), {to_word(total), scratch_.tag});
       }
@@ -144,8 +149,8 @@ class RingRoles {
           if (first + (group + 1) * group_tiles <= index) base = carry, folded += group_tiles;
         }
       }
-      __syncwarp();
-      if (lane_index() == 0) stage.carry = carry, stage.ready.arrive();
+      if (lane_index() == 0) stage.carry = carry;
+      stage.ready.arrive();
     });
   }
 
@@ -181,8 +186,8 @@ class RingRoles {
       });
 
       prepare_piece_store();
+      stage.vacant.arrive();
       __syncwarp();
-      if (lane_index() == 0) stage.vacant.arrive();
       start_piece_store(lowest, buffer, steps * static_cast<int>(sizeof(Output)));
     });
     await_piece_store();
@@ -287,6 +292,8 @@ class RingRoles {
         seen[i / tiles_per_lane][i % tiles_per_lane] =
             tile < count ? load_slot(first + tile) : Slot{to_word(op_.identity()), scratch_.tag};
       }
+      // Without this the compiler saves registers by testing each load before it issues the next.
+      __syncwarp();
       missing = false;
 #pragma unroll
       for (int group = 0; group < groups; ++group) {
@@ -320,7 +327,7 @@ __global__ void __maxnreg__(ring_registers)
   const RingRoles<Operator> roles(ring, scratch, op, stages);
   const int warp = static_cast<int>(threadIdx.x) / warp_size;
   const std::uint32_t ticket = warp == 0 ? roles.draw(0) : 0;
-  if (warp == 1 && lane_index() < ring.stages) roles.initialize(stages[lane_index()]);
+  roles.initialize(warp);
   __syncthreads();
 
   if (warp == 0) {

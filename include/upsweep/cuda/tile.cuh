@@ -122,13 +122,18 @@ class Window {
     if (footprint_.count[0] == 0) return;
     if (staging_.transfer == Transfer::pieces) {
       return for_each_piece([&](char* global, int shared) {
-        start_piece_load(shared, global, piece_bytes(), barrier, policy);
+        start_piece_load(shared, global, piece_bytes(), staging_.bounds, barrier, policy);
       });
     }
     if (staging_.transfer == Transfer::elements) return load_elements();
-    // A piece's first chunk is read whole: it lies within the allocation, and the rest is unused.
-    for_each_chunk([&](char* global, int shared, int /*begin*/, int end) {
-      start_chunk_load(shared_at(shared), global, end, policy);
+    // Chunks are read whole, unless they reach beyond the array.
+    for_each_chunk([&](char* global, int shared, int begin, int end) {
+      if (end - begin == chunk_bytes ||
+          (global >= staging_.bounds.begin && global + chunk_bytes <= staging_.bounds.end)) {
+        return start_chunk_load(shared_at(shared), global, policy);
+      }
+#pragma unroll 1
+      for (int at = begin; at < end; ++at) *shared_at(shared + at) = global[at];
     });
   }
 
@@ -310,9 +315,11 @@ class Inputs {
 
   UPSWEEP_DEVICE void await_loads() {
     await_chunk_loads();
-    if (lane_index() == 0) barrier().arrive();
-    if (threadIdx.x == 0) barrier().wait(parity_);
-    parity_ ^= 1;
+    if constexpr (has_bulk_copy) {
+      if (lane_index() == 0) barrier().arrive();
+      if (threadIdx.x == 0) barrier().wait(parity_);
+      parity_ ^= 1;
+    }
     __syncthreads();
   }
 

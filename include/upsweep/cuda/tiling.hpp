@@ -79,6 +79,24 @@ enum class Transfer : std::uint8_t {
   pieces,    // A few long contiguous pieces, each by one warp.
 };
 
+/// The stretch of memory that an array's elements lie in.
+struct Bounds {
+  const char* begin = nullptr;
+  const char* end = nullptr;
+
+  Bounds() = default;
+  Bounds(const detail::AxisProblem& problem, int operand, int element_size)
+      : begin(problem.operands[operand].data), end(begin + element_size) {
+    const auto include = [&](const detail::Dim& each) {
+      const std::int64_t span = (each.size - 1) * each.stride[operand];
+      (span < 0 ? begin : end) += span;
+    };
+    include(problem.inner);
+    include(problem.axis);
+    for (const detail::Dim& each : problem.outer) include(each);
+  }
+};
+
 /// How much of an operand a tile holds.
 struct Footprint {
   /// Bytes from the tile's first element to that with the lowest global address, in each memory.
@@ -111,6 +129,8 @@ struct Staging {
   Divisor middle;
   int level_pitch[3] = {};
   std::int64_t level_stride[3] = {};
+  /// Those of an input.
+  Bounds bounds;
   /// That of a tile which meets no edge.
   Footprint full;
 

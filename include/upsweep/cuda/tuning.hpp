@@ -33,7 +33,8 @@ inline constexpr int ring_run_bytes = 216;
 inline constexpr int ring_longest_run_bytes = 264;
 /// Order. A row of up to this many tiles is done in one round on an H100.
 inline constexpr int ring_wave = 132;
-/// Four stages lose 3% on an H100.
+/// Room for six stages of full tiles. Four lose 3% on an H100, and seven 6% on an H200.
+inline constexpr int ring_bytes = 212 * 1024;
 inline constexpr int max_stages = 8;
 inline constexpr int ring_warps_per_multiprocessor = 10;
 /// With fewer, the warp that folds carries spills.
