@@ -2,6 +2,7 @@
 #include "cuda/backend.hpp"
 #include "cuda/index_segments.cuh"
 #include "cuda/kernels.cuh"
+#include "upsweep/cuda/reduce_segments.cuh"
 #include "upsweep/cuda/reduce_tiles.cuh"
 #include "upsweep/cuda/sum_rows.cuh"
 

@@ -57,7 +57,19 @@ UPSWEEP_DEVICE void write_zero(const Tiling& tiling, std::int64_t segment, std::
   }
 }
 
-/// Writes the sums of empty segments, which no tile has a step of. The grid's rows share the lines.
+/// Whether a segment at `position` may lie in a tile that has too many to go through. Half of
+/// those would be on one side of it.
+UPSWEEP_DEVICE bool may_be_passed_over(const Tiling& tiling, std::int64_t segment,
+                                       std::int64_t position) {
+  const detail::Segments& segments = tiling.segments;
+  const int tile_steps = tiling.dims[dim::step].extent;
+  const int half = segments_per_step * tile_steps / 2;
+  return (segment >= half && segments.begin(segment - half) >= position - tile_steps) ||
+         (segment + half <= segments.count &&
+          segments.begin(segment + half) <= position + tile_steps);
+}
+
+/// Writes the sums of empty segments that their tile will not. The grid's rows share the lines.
 UPSWEEP_DEVICE void zero_empty(const Tiling& tiling, std::int64_t segment, bool empty,
                                std::int64_t lines) {
   const int lane = threadIdx.x % warp_size;
@@ -88,14 +100,21 @@ __global__ void __launch_bounds__(Threads)
   if (blockIdx.y == 0) {
     // Other lanes may get here before an assertion stops them, so bad positions are clamped.
     const std::uint32_t tile_steps = tiling.dims[dim::step].extent;
-    const auto tile_of = [&](std::int64_t position, std::uint32_t ahead) {
-      const std::uint64_t step = min(max(position, std::int64_t{0}), segments.length);
-      return static_cast<std::uint32_t>((step + ahead) / tile_steps);
+    const auto clamp = [&](std::int64_t position) -> std::uint64_t {
+      return min(max(position, std::int64_t{0}), segments.length);
     };
-    record_tiles(scratch, segment, tile_of(begin, 0), tile_of(begin, tile_steps - 1),
-                 tile_of(end, tile_steps - 1));
+    const auto own_tile = static_cast<std::uint32_t>(clamp(begin) / tile_steps);
+    const std::uint32_t first_tile =
+        own_tile + (clamp(begin) > std::uint64_t{own_tile} * tile_steps ? 1 : 0);
+    std::uint32_t end_tile = first_tile;
+    if (clamp(end) > std::uint64_t{first_tile} * tile_steps)
+      end_tile = (clamp(end) + tile_steps - 1) / tile_steps;
+    record_tiles(scratch, segment, own_tile, first_tile, end_tile);
   }
-  zero_empty(tiling, segment, exists && begin == end, summed_lines);
+  zero_empty(
+      tiling, segment,
+      exists && begin == end && summed_lines > 0 && may_be_passed_over(tiling, segment, begin),
+      summed_lines);
 }
 
 }  // namespace upsweep::gpu

@@ -67,6 +67,21 @@ TEST_P(Segments, MostlyEmpty) {
   check_all(*this, float32, {1, 10000, 2}, offsets);
 }
 
+TEST_P(Segments, FarOutnumberTheSteps) {
+  // A GPU tile that meets this many looks its steps up, and leaves the empty ones to another
+  // kernel.
+  for (const std::int64_t copies : {9, 37}) {
+    const Array offsets =
+        Array(int32, {9001 * copies}).fill([&](std::int64_t i) { return i / copies; });
+    check_all(*this, float32, {2, 9000, 1}, offsets);
+  }
+  const Array bunched =
+      Array(int64, {300'000}).fill([](std::int64_t i) { return i / 100'000 * 5000; });
+  check_all(*this, float32, {1, 10000, 1}, bunched);
+  const Array few_steps = Array(int32, {4000}).fill([](std::int64_t i) { return i / 1000 * 7; });
+  check_all(*this, float32, {3, 21, 40}, few_steps);
+}
+
 TEST_P(Segments, OnlyOneOrNoneAtAll) {
   check_all(*this, float32, {2, 30001, 1}, Array::of(int64, {0, 30001}));
   check_all(*this, float32, {2, 0, 3}, Array::of(int64, {0, 0, 0}));

@@ -268,7 +268,7 @@ class Planner {
     // A window of 32 marks may begin at any step.
     tiling_.mark_words = extent(dim::step) / 32 + 2;
     tiling_.shared_bytes +=
-        static_cast<int>((tiling_.runs.value + 1) * sizeof(RunStart)) + 2 * 4 * tiling_.mark_words;
+        static_cast<int>((tiling_.runs.value + 1) * sizeof(Span)) + 2 * 4 * tiling_.mark_words;
   }
 
   void count_tiles() {

@@ -1,8 +1,8 @@
-// The reduction kernels. They share the scan's tiles and tree, but a tile waits for others only
-// where it completes a group, a line or a segment.
+// The reduction kernel. It shares the scan's tiles and tree, but a tile waits for others only where
+// it completes a group or a line.
 #pragma once
 
-#include "upsweep/cuda/segments.cuh"
+#include "upsweep/cuda/carry.cuh"
 #include "upsweep/cuda/short_lines.cuh"
 #include "upsweep/detail/operators.hpp"
 
@@ -88,66 +88,6 @@ __global__ void __launch_bounds__(tile_threads, tile_blocks)
   }
   if (last && run.inside && run.index == 0) {
     write_total(tiling, tile.line_offset(tiling, role::output, run.column, run.row), total);
-  }
-}
-
-/// Each segment's total is written by the run that has its last step.
-template <class Operator>
-__global__ void __launch_bounds__(tile_threads, tile_blocks)
-    reduce_segments(const __grid_constant__ Tiling tiling, const Scratch scratch,
-                    const Operator op) {
-  using State = typename Operator::State;
-  Inputs<Operator> inputs;
-  const Tile tile(tiling, claim_tile(tiling, scratch));
-  inputs.start_loads(tiling, tile);
-  Carry<Operator>::prefetch_slots(tiling, scratch, tile);
-  const Segmented lines(tiling, scratch, tile);
-  inputs.await_loads();
-
-#pragma unroll 1
-  for (std::uint32_t item = threadIdx.x; item < Run::count(tiling, tile); item += tile_threads) {
-    const Run run(tiling, tile, item);
-    const std::int64_t line = tile.line_offset(tiling, role::output, run.column, run.row);
-    const std::int64_t stride = tiling.dims[dim::step].stride[role::output];
-    const RunStart first = lines.start(run.index);
-    std::uint32_t segment = first.segment;
-    // The first segment to end in the run may have begun in an earlier one, so it is written last.
-    State first_total = op.identity();
-    State state = op.identity();
-    bool cut = false;
-    Reader<Operator> reader = run.reader(tiling, inputs);
-    const int end = reader.end;
-#pragma unroll 1
-    while (reader.position < end) {
-      const int stop = lines.segment_end(reader.position, end);
-      reader.end = min(stop, end);
-      state = reader.total(op);
-      if (stop > end) break;
-      if (cut) {
-        write_total(tiling, line + segment * stride, state);
-      } else {
-        first_total = state;
-      }
-      cut = true;
-      state = op.identity();
-      segment = lines.after(segment, stop - 1);
-    }
-
-    if (tiling.cooperative) {
-      const RunStates<Operator> states(tiling, op, run);
-      const int runs = tiling.runs.value;
-      states.scan(state, cut ? run.index : tiling.run_steps.divide(max(first.opened, 0)), runs);
-      if (first.opened < run.first && run.index > 0) {
-        first_total = op.combine(states[run.index - 1], first_total);
-      }
-      if (tiling.tree.levels > 0) {
-        const History history = lines.history();
-        const State carry = Carry(tiling, scratch, op, tile, run, history)
-                                .exchange(run.inside ? states[runs - 1] : state, history.cut);
-        if (first.opened < 0) first_total = op.combine(carry, first_total);
-      }
-    }
-    if (cut) write_total(tiling, line + first.segment * stride, first_total);
   }
 }
 

@@ -28,7 +28,7 @@ class RunScanner {
     State prefix = opens() && run_.inside ? opening(start_.segment) : op_.identity();
     if (elementwise || !tiling_.cooperative) return prefix;
 
-    int floor = tiling_.run_steps.divide(max(start_.opened, 0));
+    int floor = tiling_.run_steps.divide(max(start_.begin, 0));
     const State total = run_total(prefix, floor);
     const RunStates<Operator> states(tiling_, op_, run_);
     const int runs = tiling_.runs.value;
@@ -38,7 +38,7 @@ class RunScanner {
 
     const State carry = Carry(tiling_, scratch, op_, tile_, run_, lines_.history())
                             .exchange(run_.inside ? states[runs - 1] : total, true);
-    if (start_.opened >= 0) return prefix;
+    if (start_.begin >= 0) return prefix;
     return run_.index == 0 ? carry : op_.combine(carry, prefix);
   }
 
@@ -80,7 +80,7 @@ class RunScanner {
   static constexpr bool elementwise = requires { Operator::elementwise; };
 
   /// Whether the run's first step is the first of its line or segment.
-  [[nodiscard]] UPSWEEP_DEVICE bool opens() const { return start_.opened == run_.first; }
+  [[nodiscard]] UPSWEEP_DEVICE bool opens() const { return start_.begin == run_.first; }
 
   [[nodiscard]] UPSWEEP_DEVICE bool given_initial() const {
     return tiling_.operands[role::initial].present;
@@ -99,9 +99,9 @@ class RunScanner {
     Reader<Operator> reader = reader_;
     bool opened = opens();
     if constexpr (Lines::segmented) {
-      const RunStart next = lines_.start(run_.index + 1);
-      if (next.opened > run_.first && run_.steps > 0) {
-        reader.skip_to(next.opened);
+      const Span next = lines_.start(run_.index + 1);
+      if (next.begin > run_.first && run_.steps > 0) {
+        reader.skip_to(next.begin);
         state = opening(next.segment);
         floor = run_.index;
         opened = true;
@@ -117,7 +117,7 @@ class RunScanner {
   const Lines& lines_;
   const Run& run_;
   Reader<Operator> reader_;
-  RunStart start_;
+  Span start_;
 };
 
 /// Where a tile's results go: to shared memory, or straight to global memory.

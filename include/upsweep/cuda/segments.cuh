@@ -16,107 +16,51 @@ struct SegmentEntry {
   }
 };
 
-/// A tile of whole lines: one segment, which nothing in the tile ends.
-struct Unsegmented : NoTails {
-  UPSWEEP_DEVICE Unsegmented(const Tiling& /*tiling*/, const Scratch& /*scratch*/, const Tile& tile)
-      : opened_(tile.index == 0 ? 0 : -1) {}
-
-  [[nodiscard]] UPSWEEP_DEVICE History history() const { return {}; }
-  [[nodiscard]] UPSWEEP_DEVICE RunStart start(int /*run*/) const { return {0, opened_}; }
-
- private:
-  int opened_;
-};
-
-/// The segments that a tile meets. Shared memory has where each run starts (and the next tile's
-/// first), a bit for each step that ends a segment, and a bit for each step that empty segments
-/// follow.
-class Segmented {
+/// The segments that a tile meets.
+class TileSegments {
  public:
-  static constexpr bool segmented = true;
+  /// The segments of the tile's first step and of the next tile's, or else the line's last.
+  std::uint32_t first;
+  std::uint32_t last;
+  History history;
 
-  /// Every thread calls this. The marks can be read after the next __syncthreads.
-  UPSWEEP_DEVICE Segmented(const Tiling& tiling, const Scratch& scratch, const Tile& tile)
+  UPSWEEP_DEVICE TileSegments(const Tiling& tiling, const Scratch& scratch, const Tile& tile)
       : tiling_(tiling), tile_(tile) {
     const SegmentEntry own = SegmentEntry::of(scratch, tile.index);
-    last_ = tile.is_last(tiling) ? tiling.segments.count - 1
-                                 : SegmentEntry::of(scratch, tile.index + 1).segment;
-    for (int word = threadIdx.x; word < 2 * tiling.mark_words; word += tile_threads)
-      tails()[word] = 0;
-    for (int run = threadIdx.x; run <= tiling.runs.value; run += tile_threads)
-      starts()[run] = {own.segment, -1};
-    history_ = {own.first_tile, tile.is_last(tiling) || last_ != own.segment};
-    __syncthreads();
-    // Where nearly all segments are empty, it is less work to look each step up.
-    const std::uint32_t steps = tile.extent[dim::step];
-    const bool by_step = last_ - own.segment > 8 * steps;
-    const std::uint32_t count = by_step ? steps + 1 : last_ - own.segment + 1;
-    for (std::uint32_t i = threadIdx.x; i < count; i += tile_threads) {
-      mark(by_step ? holding(i, own.segment) : own.segment + i, by_step);
-    }
+    first = own.segment;
+    last = tile.is_last(tiling) ? tiling.segments.count - 1
+                                : SegmentEntry::of(scratch, tile.index + 1).segment;
+    history = {own.first_tile, tile.is_last(tiling) || last != first};
   }
 
-  [[nodiscard]] UPSWEEP_DEVICE History history() const { return history_; }
-  [[nodiscard]] UPSWEEP_DEVICE RunStart start(int run) const { return starts()[run]; }
+  /// Whether it is less work to look each step up than to go through the segments from `from` on.
+  [[nodiscard]] UPSWEEP_DEVICE bool outnumber_steps(std::uint32_t from) const {
+    return last - from > segments_per_step * tiling_.dims[dim::step].extent;
+  }
 
-  /// The step after the first tail from `position` on, or `end` + 1 if there is none before `end`.
-  [[nodiscard]] UPSWEEP_DEVICE int segment_end(int position, int end) const {
+  /// Where a segment begins, as in a Span.
+  [[nodiscard]] UPSWEEP_DEVICE int begin(std::uint32_t segment) const {
+    const std::int64_t position = tiling_.segments.begin(segment) - tile_.first_step;
+    return static_cast<int>(
+        min(max(position, std::int64_t{-1}), std::int64_t{tile_.extent[dim::step] + 1}));
+  }
+
+  /// The segment of a step of the tile, which is known not to come before `from`.
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t holding(int position, std::uint32_t from) const {
+    return search(tiling_.segments, tile_.first_step + position, from, last);
+  }
+
+  /// Visits the index of each run that starts within the span. The next tile's first counts too.
+  template <class Visit>
+  UPSWEEP_DEVICE void for_each_run(const Span& span, Visit visit) const {
+    const Divisor& run_steps = tiling_.run_steps;
+    const int end = run_steps.divide(span.end + run_steps.value - 1);
 #pragma unroll 1
-    for (; position < end; position += 32) {
-      if (const int found = __ffs(tails_from(position))) return min(position + found, end + 1);
-    }
-    return end + 1;
-  }
-
-  /// Bit i says whether step `position` + i ends a segment.
-  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t tails_from(int position) const {
-    const std::uint32_t* words = tails() + (position >> 5);
-    return __funnelshift_r(words[0], words[1], position);
-  }
-
-  /// The segment of the step after `position`, which ends `segment`. After the line's last step it
-  /// is unspecified, but exists.
-  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t after(std::uint32_t segment, int position) const {
-    const bool gap = (gaps()[position >> 5] >> (position & 31) & 1) != 0;
-    return gap ? holding(position + 1, segment) : min(segment + 1, last_);
+    for (int run = run_steps.divide(max(span.begin, 0) + run_steps.value - 1); run < end; ++run)
+      visit(run);
   }
 
  private:
-  [[nodiscard]] UPSWEEP_DEVICE RunStart* starts() const {
-    return shared_at<RunStart>(tiling_.marks);
-  }
-  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t* tails() const {
-    return reinterpret_cast<std::uint32_t*>(starts() + tiling_.runs.value + 1);
-  }
-  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t* gaps() const { return tails() + tiling_.mark_words; }
-
-  /// A step of the line, counted from the tile's first and clamped to just outside the tile.
-  [[nodiscard]] UPSWEEP_DEVICE int position_of(std::int64_t step) const {
-    const std::int64_t beyond = tile_.extent[dim::step] + 1;
-    return static_cast<int>(min(max(step - tile_.first_step, std::int64_t{-1}), beyond));
-  }
-
-  UPSWEEP_DEVICE void mark(std::uint32_t segment, bool may_precede_gap) const {
-    const int steps = tile_.extent[dim::step];
-    const int begin = position_of(tiling_.segments.begin(segment));
-    const int end = position_of(tiling_.segments.begin(segment + 1));
-    if (end > 0 && end <= steps) {
-      const int last = end - 1;
-      atomicOr(tails() + last / 32, 1U << last % 32);
-      if (begin == end || may_precede_gap) atomicOr(gaps() + last / 32, 1U << last % 32);
-    }
-    const Divisor& run_steps = tiling_.run_steps;
-    const int end_run = run_steps.divide(end + run_steps.value - 1);
-#pragma unroll 1
-    for (int run = run_steps.divide(max(begin, 0) + run_steps.value - 1); run < end_run; ++run) {
-      starts()[run] = {segment, begin};
-    }
-  }
-
-  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t holding(int position, std::uint32_t from) const {
-    return search(tiling_.segments, tile_.first_step + position, from, last_);
-  }
-
   /// Looks near `low` first, since a gap is usually one or two segments.
   static __device__ __noinline__ std::uint32_t search(const detail::Segments& segments,
                                                       std::int64_t step, std::uint32_t low,
@@ -128,9 +72,79 @@ class Segmented {
 
   const Tiling& tiling_;
   const Tile& tile_;
-  /// The segment of the next tile's first step, or the line's last.
-  std::uint32_t last_;
-  History history_;
+};
+
+/// The lines of a scan that never restarts.
+struct Unsegmented : NoTails {
+  UPSWEEP_DEVICE Unsegmented(const Tiling& /*tiling*/, const Scratch& /*scratch*/, const Tile& tile)
+      : begin_(tile.index == 0 ? 0 : -1) {}
+
+  [[nodiscard]] UPSWEEP_DEVICE History history() const { return {}; }
+  [[nodiscard]] UPSWEEP_DEVICE Span start(int /*run*/) const { return {0, begin_, 0}; }
+
+ private:
+  int begin_;
+};
+
+/// The lines of a segmented scan. Shared memory has the segment that each run starts in, a bit for
+/// each step that ends a segment, and a bit for each step that empty segments follow.
+class Segmented {
+ public:
+  static constexpr bool segmented = true;
+
+  /// Every thread calls this. The marks can be read after the next __syncthreads.
+  UPSWEEP_DEVICE Segmented(const Tiling& tiling, const Scratch& scratch, const Tile& tile)
+      : tiling_(tiling), segments_(tiling, scratch, tile) {
+    const std::uint32_t first = segments_.first;
+    for (int word = threadIdx.x; word < 2 * tiling.mark_words; word += tile_threads)
+      tails()[word] = 0;
+    for (int run = threadIdx.x; run <= tiling.runs.value; run += tile_threads)
+      starts()[run] = {first, -1, 0};
+    __syncthreads();
+    const int steps = tile.extent[dim::step];
+    const bool by_step = segments_.outnumber_steps(first);
+    const std::uint32_t count = by_step ? steps + 1 : segments_.last - first + 1;
+    for (std::uint32_t i = threadIdx.x; i < count; i += tile_threads) {
+      const std::uint32_t segment = by_step ? segments_.holding(i, first) : first + i;
+      const Span span = {segment, segments_.begin(segment), segments_.begin(segment + 1)};
+      if (by_step && i != max(span.begin, 0)) continue;
+      if (span.end > 0 && span.end <= steps) {
+        set(tails(), span.end - 1);
+        if (by_step || span.begin == span.end) set(gaps(), span.end - 1);
+      }
+      segments_.for_each_run(span, [&](int run) { starts()[run] = span; });
+    }
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE History history() const { return segments_.history; }
+  [[nodiscard]] UPSWEEP_DEVICE Span start(int run) const { return starts()[run]; }
+
+  /// Bit i says whether step `position` + i ends a segment.
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t tails_from(int position) const {
+    const std::uint32_t* words = tails() + (position >> 5);
+    return __funnelshift_r(words[0], words[1], position);
+  }
+
+  /// The segment of the step after `position`, which ends `segment`. After the line's last step it
+  /// is unspecified, but exists.
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t after(std::uint32_t segment, int position) const {
+    const bool gap = (gaps()[position >> 5] >> (position & 31) & 1) != 0;
+    return gap ? segments_.holding(position + 1, segment) : min(segment + 1, segments_.last);
+  }
+
+ private:
+  [[nodiscard]] UPSWEEP_DEVICE Span* starts() const { return shared_at<Span>(tiling_.marks); }
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t* tails() const {
+    return reinterpret_cast<std::uint32_t*>(starts() + tiling_.runs.value + 1);
+  }
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t* gaps() const { return tails() + tiling_.mark_words; }
+
+  static UPSWEEP_DEVICE void set(std::uint32_t* bits, int position) {
+    atomicOr(bits + (position >> 5), 1U << (position & 31));
+  }
+
+  const Tiling& tiling_;
+  const TileSegments segments_;
 };
 
 }  // namespace upsweep::gpu

@@ -193,11 +193,11 @@ struct Prefetch {
   int stride = 0;
 };
 
-/// The segment of a run's first step.
-struct alignas(8) RunStart {
+/// A segment, with its steps counted from a tile's first and clamped to just outside the tile.
+struct Span {
   std::uint32_t segment;
-  /// The segment's first step, counted from the tile's first; -1 for any before that.
-  int opened;
+  int begin;
+  int end;
 };
 
 struct Tiling {

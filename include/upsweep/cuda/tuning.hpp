@@ -79,6 +79,8 @@ inline constexpr int bytes_per_slot = 928;
 inline constexpr int narrow_tile_bytes = 24 * 1024;
 /// Tiles of whole lines shrink until a small problem has this many.
 inline constexpr int fewest_tiles = 512;
+/// A tile with more segments than this for each step, nearly all empty, looks its steps up instead.
+inline constexpr int segments_per_step = 8;
 /// Lines up to this long are walked several at a time.
 inline constexpr int short_line_steps = 12;
 /// Pieces from this size up go by the bulk copy engine. At 256 bytes it takes twice as long.
