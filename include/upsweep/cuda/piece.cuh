@@ -29,7 +29,7 @@ UPSWEEP_DEVICE void start_piece_load(int shared, const char* global, int bytes, 
   } else {
 #pragma unroll 4
     for (int at = begin + lane * chunk_bytes; at < end; at += warp_size * chunk_bytes) {
-      start_chunk_load(shared_at(shared + at), global + at, policy);
+      start_chunk_load(shared_at(shared + at), global + at);
     }
   }
   const int head = max(begin, 0);

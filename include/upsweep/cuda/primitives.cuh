@@ -41,11 +41,11 @@ UPSWEEP_DEVICE std::uint64_t cache_policy(bool evict_first) {
   return evict_first ? first : normal;
 }
 
-UPSWEEP_DEVICE void start_chunk_load(char* shared, const char* global, std::uint64_t policy) {
-  asm volatile(
-      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
-      "l"(global), "l"(policy)
-      : "memory");
+/// It takes no cache policy: given one, CUDA 13.0's assembler can emit an illegal instruction.
+UPSWEEP_DEVICE void start_chunk_load(char* shared, const char* global) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
+               "l"(global)
+               : "memory");
 }
 
 UPSWEEP_DEVICE void await_chunk_loads() { asm volatile("cp.async.wait_all;" ::: "memory"); }

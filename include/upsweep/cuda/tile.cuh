@@ -130,7 +130,7 @@ class Window {
     for_each_chunk([&](char* global, int shared, int begin, int end) {
       if (end - begin == chunk_bytes ||
           (global >= staging_.bounds.begin && global + chunk_bytes <= staging_.bounds.end)) {
-        return start_chunk_load(shared_at(shared), global, policy);
+        return start_chunk_load(shared_at(shared), global);
       }
 #pragma unroll 1
       for (int at = begin; at < end; ++at) *shared_at(shared + at) = global[at];
