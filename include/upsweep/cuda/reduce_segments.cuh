@@ -29,27 +29,26 @@ class SegmentSummer {
   UPSWEEP_DEVICE void sum_short() const {
     // Empty segments before the line's first step belong to its first tile.
     const std::uint32_t from = tile_.index == 0 ? 0 : segments_.first;
-    const bool by_step = segments_.outnumber_steps(from);
-    const std::uint32_t count = by_step ? steps() + 1 : segments_.last - from + 1;
-    const std::uint32_t items = tiling_.columns.value * count * tile_.extent[dim::batch];
-#pragma unroll 1
-    for (std::uint32_t item = threadIdx.x; item < items; item += tile_threads) {
-      std::uint32_t index = item;
-      const int column = tiling_.columns.split(index);
-      const int row = index < count ? 0 : index / count;
-      index -= row * count;
-      const std::uint32_t segment = by_step ? segments_.holding(index, from) : from + index;
-      const Span span = {segment, segments_.begin(segment), segments_.begin(segment + 1)};
-      if (by_step && index != max(span.begin, 0)) continue;
-      const int length = span.end - span.begin;
-      if (span.begin < 0 || span.end > steps() || length > tiling_.run_steps.value) {
-        if (column == 0 && row == 0)
-          segments_.for_each_run(span, [&](int run) { spans()[run] = span; });
-      } else if (column < tile_.extent[dim::column]) {
-        const State total = inputs_.reader(tiling_, column, row, span.begin, length).total(op_);
-        write(column, row, segment, length == 0 ? State{} : total);
-      }
-    }
+    const std::uint32_t count = segments_.count(from);
+    const std::uint32_t row_items = tiling_.columns.value * count;
+    const auto row_of = [&](std::uint32_t item) { return item < row_items ? 0 : item / row_items; };
+    const auto index_of = [&](std::uint32_t item) {
+      return tiling_.columns.divide(item) - row_of(item) * count;
+    };
+    segments_.for_each(
+        from, row_items * tile_.extent[dim::batch], index_of,
+        [&](std::uint32_t item, const Span& span) {
+          const int row = row_of(item);
+          const int column = tiling_.columns.split(item);
+          const int length = span.end - span.begin;
+          if (span.begin < 0 || span.end > steps() || length > tiling_.run_steps.value) {
+            if (column == 0 && row == 0)
+              segments_.for_each_run(span, [&](int run) { spans()[run] = span; });
+          } else if (column < tile_.extent[dim::column]) {
+            const State total = inputs_.reader(tiling_, column, row, span.begin, length).total(op_);
+            write(column, row, span.segment, length == 0 ? State{} : total);
+          }
+        });
   }
 
   /// Sums the other segments. Each is written by the run that has its last step, and a run meets

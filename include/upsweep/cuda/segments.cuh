@@ -38,11 +38,34 @@ class TileSegments {
     return last - from > segments_per_step * tiling_.dims[dim::step].extent;
   }
 
-  /// Where a segment begins, as in a Span.
-  [[nodiscard]] UPSWEEP_DEVICE int begin(std::uint32_t segment) const {
-    const std::int64_t position = tiling_.segments.begin(segment) - tile_.first_step;
-    return static_cast<int>(
-        min(max(position, std::int64_t{-1}), std::int64_t{tile_.extent[dim::step] + 1}));
+  /// How many segments, or steps, `for_each` goes through.
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t count(std::uint32_t from) const {
+    return outnumber_steps(from) ? tile_.extent[dim::step] + 1 : last - from + 1;
+  }
+
+  /// Shares out `items`, of which `index_of` says which of the `count` each is about, and calls
+  /// `visit(item, span)` for each. If segments outnumber steps, empty ones may be left out.
+  template <class IndexOf, class Visit>
+  UPSWEEP_DEVICE void for_each(std::uint32_t from, std::uint32_t items, IndexOf index_of,
+                               Visit visit) const {
+    constexpr int in_flight = 4;
+    const bool by_step = outnumber_steps(from);
+#pragma unroll 1
+    for (std::uint32_t item = threadIdx.x; item < items;) {
+      Span spans[in_flight];
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        const std::uint32_t index = index_of(min(item + i * tile_threads, items - 1));
+        spans[i].segment = by_step ? holding(index, from) : from + index;
+      }
+      tiling_.segments.wide ? read<std::int64_t>(spans) : read<std::int32_t>(spans);
+#pragma unroll 1
+      for (int i = 0; i < in_flight && item < items; ++i, item += tile_threads) {
+        if (!by_step || index_of(item) == max(spans[0].begin, 0)) visit(item, spans[0]);
+#pragma unroll
+        for (int next = 1; next < in_flight; ++next) spans[next - 1] = spans[next];
+      }
+    }
   }
 
   /// The segment of a step of the tile, which is known not to come before `from`.
@@ -61,6 +84,28 @@ class TileSegments {
   }
 
  private:
+  /// Fills in where the spans' segments begin and end, with all the loads in flight at once.
+  template <class Offset, int Count>
+  UPSWEEP_DEVICE void read(Span (&spans)[Count]) const {
+    const detail::Segments& segments = tiling_.segments;
+    Offset offsets[Count][2];
+#pragma unroll
+    for (int i = 0; i < 2 * Count; ++i) {
+      offsets[i / 2][i % 2] =
+          *reinterpret_cast<const Offset*>(segments.address(spans[i / 2].segment + i % 2));
+    }
+    const auto position = [&](Offset offset) {
+      const std::int64_t step = segments.step_at(offset) - tile_.first_step;
+      return static_cast<int>(
+          min(max(step, std::int64_t{-1}), std::int64_t{tile_.extent[dim::step] + 1}));
+    };
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      spans[i].begin = position(offsets[i][0]);
+      spans[i].end = position(offsets[i][1]);
+    }
+  }
+
   /// Looks near `low` first, since a gap is usually one or two segments.
   static __device__ __noinline__ std::uint32_t search(const detail::Segments& segments,
                                                       std::int64_t step, std::uint32_t low,
@@ -103,17 +148,14 @@ class Segmented {
     __syncthreads();
     const int steps = tile.extent[dim::step];
     const bool by_step = segments_.outnumber_steps(first);
-    const std::uint32_t count = by_step ? steps + 1 : segments_.last - first + 1;
-    for (std::uint32_t i = threadIdx.x; i < count; i += tile_threads) {
-      const std::uint32_t segment = by_step ? segments_.holding(i, first) : first + i;
-      const Span span = {segment, segments_.begin(segment), segments_.begin(segment + 1)};
-      if (by_step && i != max(span.begin, 0)) continue;
+    const auto same = [](std::uint32_t item) { return item; };
+    segments_.for_each(first, segments_.count(first), same, [&](std::uint32_t, const Span& span) {
       if (span.end > 0 && span.end <= steps) {
         set(tails(), span.end - 1);
         if (by_step || span.begin == span.end) set(gaps(), span.end - 1);
       }
       segments_.for_each_run(span, [&](int run) { starts()[run] = span; });
-    }
+    });
   }
 
   [[nodiscard]] UPSWEEP_DEVICE History history() const { return segments_.history; }

@@ -65,13 +65,21 @@ struct Segments {
   bool wide = false;  // int64, not int32
   bool reverse = false;
 
-  /// The step at which a segment begins. `count` gives the end of the last.
+  /// The offset at which a segment begins. `count` gives the end of the last.
+  [[nodiscard]] UPSWEEP_INLINE const char* address(std::int64_t segment) const {
+    return offsets + (reverse ? count - segment : segment) * stride;
+  }
+
+  /// The step of the scan that an offset stands for. A bad one wraps.
+  [[nodiscard]] UPSWEEP_INLINE std::int64_t step_at(std::int64_t offset) const {
+    return reverse ? static_cast<std::int64_t>(static_cast<std::uint64_t>(length) - offset)
+                   : offset;
+  }
+
+  /// The step at which a segment begins.
   [[nodiscard]] UPSWEEP_INLINE std::int64_t begin(std::int64_t segment) const {
-    const char* address = offsets + (reverse ? count - segment : segment) * stride;
-    const std::int64_t position = wide ? *reinterpret_cast<const std::int64_t*>(address)
-                                       : *reinterpret_cast<const std::int32_t*>(address);
-    return reverse ? static_cast<std::int64_t>(static_cast<std::uint64_t>(length) - position)
-                   : position;
+    return step_at(wide ? *reinterpret_cast<const std::int64_t*>(address(segment))
+                        : *reinterpret_cast<const std::int32_t*>(address(segment)));
   }
 
   /// The last segment of [low, high] that begins at or before `step`: the one that holds it.
