@@ -126,6 +126,7 @@ def test_make_fx_records_the_work(options):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no jit.trace")
 def test_jit_trace_records_the_work():
     traced = torch.jit.trace(lambda x: upsweep.cumsum(upsweep.add(x, x[:1])), torch.zeros(3))
     assert traced(torch.ones(4)).tolist() == [2, 4, 6, 8]
