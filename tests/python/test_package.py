@@ -14,8 +14,9 @@ import oracle
 import upsweep
 from processes import run_python
 
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
-SAMPLES = re.findall(r"```pycon\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+ROOT = Path(__file__).parents[2]
+MANUAL = "".join(page.read_text() for page in [ROOT / "README.md", ROOT / "docs" / "python.md"])
+SAMPLES = re.findall(r"```pycon\n(.*?)```", MANUAL, re.DOTALL)
 
 
 def run_doctest(text, names):
