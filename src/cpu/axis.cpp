@@ -161,6 +161,7 @@ class Schedule {
 
 void run(const AxisProblem& problem, const Cpu& place) {
   using detail::Plus;
+  const StandardArithmetic arithmetic;
   const DType output = problem.operands[role::output].dtype;
   if (problem.operands[role::second].present) {
     Schedule<detail::Recurrence<double>>(problem, place).run();

@@ -174,6 +174,7 @@ class MapWorker {
 }  // namespace
 
 void run(const MapProblem& problem, const Cpu& place) {
+  const StandardArithmetic arithmetic;
   const MapPlan plan(problem);
   const int64_t tiles = plan.columns.count * plan.rows.count * count_of(plan.rest);
   const int64_t bytes = count_of(problem.dims) * size_of(problem.operands[role::output].dtype);

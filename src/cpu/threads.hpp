@@ -5,11 +5,28 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <cstdint>
 
 #include "upsweep/place.hpp"
 
 namespace upsweep::cpu {
+
+/// Has this thread round to nearest and keep subnormals for a while. XLA calls with subnormals
+/// flushed, as torch may, and a pool's threads keep the mode of whichever call started them.
+class StandardArithmetic {
+ public:
+  StandardArithmetic() {
+    fegetmode(&callers_);
+    fesetmode(FE_DFL_MODE);
+  }
+  StandardArithmetic(const StandardArithmetic&) = delete;
+  StandardArithmetic& operator=(const StandardArithmetic&) = delete;
+  ~StandardArithmetic() { fesetmode(&callers_); }
+
+ private:
+  femode_t callers_;
+};
 
 /// The threads that a call may use: one in a forked child, where OpenMP's pool would hang.
 int available_threads(const Cpu& place);
@@ -28,6 +45,7 @@ void in_parallel(const Cpu& place, int wanted, const Function& function) {
     // ones.
 #pragma omp parallel num_threads(available_threads(place))
   {
+    const StandardArithmetic arithmetic;
     const int threads = std::min(wanted, omp_get_num_threads());
     if (omp_get_thread_num() < threads) function(omp_get_thread_num(), threads);
   }

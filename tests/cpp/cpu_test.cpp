@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <numeric>
 #include <thread>
 
@@ -56,6 +57,22 @@ TEST_P(Host, CallerInsideAParallelRegion) {
   // OpenMP gives a nested region one thread, however many were planned for.
 #pragma omp parallel num_threads(2)
   EXPECT_TRUE(counts_ones(4));
+}
+
+TEST_P(Host, RoundingModeOfTheCallerAndItsPoolChangesNothing) {
+  // A new thread gets a pool of its own, which starts in that thread's mode.
+  std::jthread([] {
+    std::fesetround(FE_UPWARD);
+#pragma omp parallel num_threads(2)
+    EXPECT_EQ(std::fegetround(), FE_UPWARD);
+    const std::vector<float> tiny(1 << 20, 0x1p-60F);
+    std::vector<float> out(tiny.size());
+    upsweep::cumsum(Cpu{.threads = 2}, tiny, out, {.initial = 1});
+    EXPECT_EQ(std::count(out.begin(), out.end(), 1.0F), out.size());
+    upsweep::add(Cpu{.threads = 2}, ConstView(tiny), 2, out);
+    EXPECT_EQ(std::count(out.begin(), out.end(), 2.0F), out.size());
+    EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  }).join();
 }
 
 TEST_P(Host, ManyThreadsShareBlocks) {

@@ -46,6 +46,18 @@ def test_a_traced_python_scalar_does_not_widen_a_recurrence():
     assert result[-1] == 100
 
 
+def test_subnormals_are_kept_though_xla_flushes_them():
+    # In a process of its own, so that it is XLA's call which starts the threads.
+    script = """
+        import jax, numpy, upsweep
+        x = numpy.ones(2**20, "int32").view("float32")
+        for array in (jax.device_put(x, jax.devices("cpu")[0]), x):
+            sums = numpy.asarray(upsweep.cumsum(array)).view("int32")
+            print((sums == numpy.arange(1, 2**20 + 1)).all())
+    """
+    assert run_python(script).stdout == "True\nTrue\n"
+
+
 def test_an_integer_result_has_no_gradient():
     def function(x):
         return upsweep.sum(x * upsweep.cumsum(x, dtype=jnp.int32))
