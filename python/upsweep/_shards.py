@@ -84,6 +84,8 @@ def carry(call: Call, totals: Any, initial: Any) -> Any:
     """The state after the shards whose totals are stacked in `totals`, in the scan's order."""
     if call.operation == "linear_scan":
         return linear_scan(*_steps(totals), 0, initial=initial)[-1, ...]
+    if initial is not None and _name_of(call.dtype) == "bool":
+        initial = initial != 0  # The totals are counts, which a negative start would cancel.
     return cumsum(totals, 0, initial=initial)[-1, ...]
 
 

@@ -31,7 +31,7 @@ void check_output(const View& out, const Dims& shape);
 /// `out` is the `dtype` asked for or, if none was, holds the input.
 void check_result_dtype(const char* name, DType input, DType out, std::optional<DType> dtype);
 
-/// The value is no higher a kind of number (bool, integer, float, complex) than the result.
+/// The value is an integer, or no higher a kind of number (float, complex) than the result.
 void check_kind(const char* name, const Input& value, DType result);
 
 void check_broadcasts(const char* name, const Dims& shape, const Dims& target);

@@ -29,6 +29,7 @@ bool has_scan_kernel(DType input, DType output) {
 struct Starts {
   int axis;
   bool reverse;
+  DType result;
   const std::optional<ConstView>& offsets;
   /// If an array, it has the scan's rank: one step along the axis, or one for each segment.
   std::optional<Input> initial{};
@@ -37,12 +38,17 @@ struct Starts {
   Starts(const Place& place, const Options& options, const Dims& shape, DType result)
       : axis(core::resolve_axis(options.axis, shape.size())),
         reverse(options.reverse),
+        result(result),
         offsets(options.offsets),
         initial(options.initial) {
     if (offsets) core::check_offsets(place, *offsets, shape[axis]);
     if (!initial) return;
     core::check_kind("initial", *initial, result);
-    if (initial->array() == nullptr) return;
+    if (const Scalar* scalar = initial->scalar()) {
+      const auto is_true = []<class T>(T value) { return value != T{}; };
+      if (result == DType::boolean) initial = Input(std::visit(is_true, scalar->value));
+      return;
+    }
     ConstView view = *initial->array();
     core::check_view("initial", view);
     Dims target = shape;
@@ -60,7 +66,8 @@ struct Starts {
   detail::AxisProblem fold(Call& call, Operation operation, core::Operands& operands,
                            const View& out) const {
     if (initial && initial->array() != nullptr) {
-      const DType own = initial->array()->dtype;
+      // Bools are counted, and a negative start must not cancel the count.
+      const DType own = result == DType::boolean ? result : initial->array()->dtype;
       const DType type = is_complex(out.dtype) && !is_complex(own) ? DType::complex128 : own;
       ConstView view = call.readable(*initial->array(), type, out, InPlace::no);
       if (reverse && view.shape[axis] > 1) {

@@ -35,6 +35,12 @@ def test_narrow_integers_do_not_wrap_in_their_own_type(kind):
     oracle.assert_same_bits(result, np.int32([0, 100, 128]))
 
 
+def test_a_negative_start_does_not_cancel_a_true(kind):
+    for initial in (-1, np.array(-1)):
+        result = kind.call(upsweep.cumsum, np.ones(2, bool), dtype=np.dtype(bool), initial=initial)
+        assert result.tolist() == [True, True]
+
+
 def test_bools_are_counted(kind):
     oracle.assert_same_bits(kind.call(upsweep.cumsum, np.ones(4, bool)), np.int64([1, 2, 3, 4]))
 

@@ -72,6 +72,11 @@ def test_dtype_converts_first_and_integers_wrap(values, dtype, expected):
     assert computed(upsweep.sum(lazy, dtype=dtype)) == expected[-1]
 
 
+def test_a_negative_start_does_not_cancel_a_true():
+    lazy = da.from_array(np.array([True, False]), 1)
+    assert computed(upsweep.cumsum(lazy, dtype=bool, initial=-1)).all()
+
+
 def test_the_carry_is_float64():
     x = np.random.default_rng(0).random(4096, "float32")
     lazy, expected = da.from_array(x, 16), rounded_once(x)
