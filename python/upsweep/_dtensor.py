@@ -7,9 +7,10 @@ import numpy
 import torch
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
-from upsweep import _ranks, _shards
+from upsweep import _rank_autograd, _shards
 from upsweep._call import Call, check_out, type_name
 from upsweep._dispatch import dispatch
+from upsweep._ranks import Ranks
 
 # For each dimension of the mesh, the axis of the broadcast operands that it cuts, or None.
 Cuts = list[int | None]
@@ -94,7 +95,7 @@ def _result_layout(call: Call, shape: list[int], cuts: Cuts) -> tuple[torch.Size
 
 
 def run(call: Call) -> Any:
-    """Runs a call that has been checked as for _ranks.run."""
+    """Runs a call that has been checked as for _rank_autograd.run."""
     mesh, out = call.x.device_mesh, call.out
     shape = list(numpy.broadcast_shapes(getattr(call.a, "shape", ()), call.x.shape))
     cuts = _cuts(call, len(shape))
@@ -117,7 +118,9 @@ def run(call: Call) -> Any:
                 f"it must have {tuple(size)} and {placements}, on the input's mesh"
             )
         local = local._replace(out=out.to_local())
-    result = _ranks.run(local, _ranks.Ranks(groups), replicated=True) if groups else dispatch(local)
+    result = (
+        _rank_autograd.run(local, Ranks(groups), replicated=True) if groups else dispatch(local)
+    )
     if out is not None:
         torch.autograd.graph.increment_version(out)
         return out

@@ -155,7 +155,7 @@ def linear_scan(
 
 
 def linear_total(a: Any, b: Any, /, axis: Axis = None, *, reverse: bool = False) -> Any:
-    """What a whole `linear_scan` does to its starting value, for joining shards. Not public.
+    """What a whole `linear_scan` does to its starting value, for joining shards.
 
     The float64 result has the scan's shape without the axis, then (mantissa, exponent, offset):
     h becomes ldexp(mantissa * h, exponent) + offset. It has no gradient.

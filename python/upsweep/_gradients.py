@@ -51,7 +51,7 @@ def cotangents(
         whole = _through_cumsum(framework, call, gradient, wanted)
     else:
         whole = _through_recurrence(framework, call, result, gradient, wanted)
-    return {name: _reduced(framework, whole[name], getattr(call, name)) for name in wanted}
+    return {name: reduced(framework, whole[name], getattr(call, name)) for name in wanted}
 
 
 def _along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -62,7 +62,7 @@ def _wider(framework: Framework, first: Any, second: Any) -> Any:
     return framework.functions.promote_types(first.dtype, second.dtype)
 
 
-def _reduced(framework: Framework, gradient: Any, operand: Any) -> Any:
+def reduced(framework: Framework, gradient: Any, operand: Any) -> Any:
     """Sums a gradient over the dimensions that its operand was broadcast along."""
     shape = shape_of(operand)
     sizes = zip(padded(shape, gradient.ndim), gradient.shape, strict=True)

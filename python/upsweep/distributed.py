@@ -10,10 +10,12 @@ from typing import Any
 import torch
 from torch.distributed.tensor import DTensor
 
-from upsweep import _dtensor, _ranks, _shards
+from upsweep import _dtensor, _rank_autograd, _shards
 from upsweep._call import Call, check_out, normalized, type_name
 from upsweep._dispatch import dispatch
 from upsweep._functions import Axes, Axis, _either
+from upsweep._ranks import Ranks
+from upsweep.torch_ops import with_own_dtype
 
 __all__ = ["cumsum", "linear_scan", "sum"]
 
@@ -118,7 +120,8 @@ def _checked(call: Call) -> Call:
         result = dispatch(rehearsal._replace(out=out))
         if any(map(_has_gradient, (call.out, *call.arrays().values()))):
             raise ValueError("out is given, but a tensor has a gradient: use the returned value")
-    call = call._replace(dtype=result.dtype)
+    # Under autocast, the dtype also depends on the device, which the stand-ins do not share.
+    call = call._replace(dtype=with_own_dtype(call).dtype or result.dtype)
     if call.operation == "sum":
         return call
     if call.x.ndim == 0:
@@ -135,4 +138,4 @@ def _run(call: Call, group: Any) -> Any:
     if any(isinstance(value, DTensor) for value in (call.out, *call.arrays().values())):
         raise TypeError(f"{call.name_of('x')} is a local shard, so no other may be a DTensor")
     _shards.refuse_offsets(call, "for segments within a shard, call upsweep's own function")
-    return _ranks.run(call, _ranks.Ranks([group]))
+    return _rank_autograd.run(call, Ranks([group]))

@@ -68,7 +68,7 @@ class _Torch:
         return torch.stack([function(index) for index in range(count)])
 
 
-_TORCH = _Torch()
+TORCH = _Torch()
 
 
 def _ones(shape: _tracing.Shape) -> list[bool]:
@@ -97,7 +97,7 @@ def _compute(operation: str, *arguments: Any) -> Any:
 
 def _compute_batch(operation: str, info: Any, batch_axes: Any, *arguments: Any) -> tuple[Any, int]:
     named = {name: axis for name, axis in zip(INPUTS, batch_axes, strict=False) if axis is not None}
-    return _tracing.run_batch(_TORCH, _to_call(operation, *arguments), named, info.batch_size), 0
+    return _tracing.run_batch(TORCH, _to_call(operation, *arguments), named, info.batch_size), 0
 
 
 def _below_autograd(operation: str, *arguments: Any) -> Any:
@@ -105,11 +105,15 @@ def _below_autograd(operation: str, *arguments: Any) -> Any:
         return _OPERATORS[operation](*arguments)
 
 
-class _Outline(NamedTuple):
+class Outline(NamedTuple):
     """What is kept of a tensor whose values no derivative needs."""
 
     shape: _tracing.Shape
     dtype: torch.dtype
+
+
+def outlined(call: Call) -> Call:
+    return call.with_arrays(lambda _, array: Outline(tuple(array.shape), array.dtype))
 
 
 class Upsweep(torch.autograd.Function):
@@ -124,9 +128,7 @@ class Upsweep(torch.autograd.Function):
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
         call = _to_call(*inputs)
         arrays = call.arrays()
-        context.call = call.with_members(
-            {name: _Outline(tuple(array.shape), array.dtype) for name, array in arrays.items()}
-        )
+        context.call = outlined(call)
         context.set_materialize_grads(False)
         offsets, a, initial = arrays.get("offsets"), arrays.get("a"), arrays.get("initial")
         context.save_for_forward(offsets, a, initial, output)
@@ -143,7 +145,7 @@ class Upsweep(torch.autograd.Function):
         found = {}
         if gradients[0] is not None:
             wanted = [name for name, flag in zip(INPUTS, needed[1:], strict=False) if flag]
-            found = _gradients.cotangents(_TORCH, *_saved(context), gradients[0], wanted)
+            found = _gradients.cotangents(TORCH, *_saved(context), gradients[0], wanted)
         return (None, *map(found.get, INPUTS), *[None] * (len(needed) - 1 - len(INPUTS)))
 
     @staticmethod
@@ -153,11 +155,20 @@ class Upsweep(torch.autograd.Function):
             return None
         pairs = zip(INPUTS, tangents[1:], strict=False)
         named = {name: tangent for name, tangent in pairs if tangent is not None}
-        return _gradients.tangent(_TORCH, call, result, named)
+        # torch turns forward mode off here, which would lose the tangents of an outer jvp. With it
+        # on, this level's own must be taken off first.
+        with torch.autograd.forward_ad._set_fwd_grad_enabled(True):
+            kept = {name: _primal(array) for name, array in call.arrays().items()}
+            return _gradients.tangent(TORCH, call.with_members(kept), _primal(result), named)
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, *inputs: Any) -> tuple[Any, int]:
         return _compute_batch(inputs[0], info, in_dims[1:], *inputs[1:])
+
+
+def _primal(value: Any) -> Any:
+    is_tensor = isinstance(value, torch.Tensor)
+    return torch.autograd.forward_ad.unpack_dual(value, level=0).primal if is_tensor else value
 
 
 def _saved(context: Any) -> tuple[Call, Any]:
@@ -202,7 +213,7 @@ def _check_devices(call: Call) -> None:
             )
 
 
-def _with_own_dtype(call: Call) -> Call:
+def with_own_dtype(call: Call) -> Call:
     if call.operation == "add":
         return call._replace(dtype=DTYPES.objects[promote(call.a, call.x, call.out)[0]])
     if call.dtype is not None or call.out is not None or call.operation == "linear_scan":
@@ -221,5 +232,5 @@ def run(call: Call) -> Any:
         check_distinct(tuple(out.shape), out.stride())
         if out.requires_grad and out.is_leaf and torch.is_grad_enabled():
             raise ValueError("out is a leaf that requires a gradient: it cannot be written to")
-    result = _tracing.run(_TORCH, _with_own_dtype(call), DTYPES)
+    result = _tracing.run(TORCH, with_own_dtype(call), DTYPES)
     return result if out is None else out.copy_(result)

@@ -221,7 +221,30 @@ def check_gradients(me):
     compare(lambda x: x / distributed.sum(x, 0, group=me.group), lambda x: x / x.sum(0), [b])
 
 
-CHECKS = [check_cumsum, check_sum, check_linear_scan, check_rounding, check_gradients]
+def check_gradients_beyond_the_results_dtype(me):
+    """Each of these gradients fits its float32 tensor, but not the float16 result."""
+    options = {"dtype": torch.float16, "group": me.group}
+    x, a, initial = (me.tensor(np.zeros(s, "f4")).requires_grad_() for s in ((1, 100_000), (), ()))
+
+    def gradients(result, weight, *inputs):
+        return torch.autograd.grad(result, inputs, torch.full_like(result, weight))
+
+    result = distributed.cumsum(x, 1, initial=initial, **options)
+    of_x, of_initial = gradients(result, 1, x, initial)
+    assert (of_x[0, 0], of_initial) == (100_000 * (me.count - me.rank), 100_000)
+    assert gradients(distributed.sum(x, **options), 2**15, x)[0][0, 0] == 2**15 * me.count
+    result = distributed.linear_scan(a + 1, x, 0, initial=initial + 1, **options)
+    assert gradients(result, 1, a)[0] == 100_000 * (me.count - me.rank)
+
+
+CHECKS = [
+    check_cumsum,
+    check_sum,
+    check_linear_scan,
+    check_rounding,
+    check_gradients,
+    check_gradients_beyond_the_results_dtype,
+]
 
 
 @pytest.mark.parametrize("check", CHECKS)

@@ -92,6 +92,22 @@ def test_torch_in_both_modes_to_second_order(torch_kind, function, shapes, optio
 
 
 @every_case
+def test_torch_forward_over_forward(function, shapes, options, torch_kind):
+    torch = torch_kind.module
+    call, arrays = prepared(torch_kind, function, shapes, options)
+
+    def loss(*operands):
+        return call(*(operand.sin() for operand in operands)).sin().sum()
+
+    def slope(function):
+        return lambda *operands: torch.func.jvp(function, operands, tuple(arrays))[1]
+
+    _, products = torch.autograd.functional.vhp(loss, tuple(arrays), tuple(arrays))
+    expected = sum((product * array).sum() for product, array in zip(products, arrays, strict=True))
+    torch.testing.assert_close(slope(slope(loss))(*arrays), expected)
+
+
+@every_case
 def test_jax_in_both_modes(jax_kind, function, shapes, options):
     from jax.test_util import check_grads
 

@@ -63,7 +63,7 @@ LIBRARY = _core.add_numpy(sys.modules[__name__])
 
 
 def _check_meaning(name: str, value: Any) -> None:
-    """Refuses what numpy.asarray would strip of its mask, its units or its device."""
+    """Refuses what numpy.asarray would strip of its mask, its subclass's rules or its device."""
     masked = sys.modules.get("numpy.ma")
     if masked is not None and isinstance(value, masked.MaskedArray):
         raise TypeError(f"{name} is a masked array: pass {name}.filled(0) to skip what is masked")
