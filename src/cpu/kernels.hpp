@@ -13,6 +13,9 @@ inline constexpr std::int64_t state_padding = 64;
 /// and prefetchers and cache sets serve only a few.
 inline constexpr std::int64_t wide_tile_depth = 4;
 
+/// The most steps of a sum that a tile has.
+inline constexpr std::int64_t most_block_steps = 32768;
+
 /// A piece of an AxisProblem: some runs of steps, each over some columns.
 struct Tile {
   /// Indexed by role. The second is null if it is a scalar, which is then `factor`.
@@ -57,11 +60,17 @@ using AddKernel = void (*)(Rows a, Rows b, Rows out, std::int64_t rows, std::int
                            bool streams);
 using ConvertKernel = void (*)(const char* from, char* to, std::int64_t count);
 
+/// Transposes `rows` by `columns` elements, at least `square_bytes` of them each way. With just
+/// that many rows, it writes those of `to` in order, so that they may overlap.
+using TransposeKernel = void (*)(Rows from, Rows to, std::int64_t rows, std::int64_t columns);
+inline constexpr int square_bytes = 16;
+
 struct Kernels {
   AxisKernels (*axis)(detail::Operation operation, DType input, DType output, bool has_columns);
   /// Operands have the output's dtype, or are float32 beside a 16-bit one; if only one, then `b`.
   AddKernel (*add)(DType a, DType b, DType output);
   ConvertKernel (*convert)(DType from, DType to);
+  TransposeKernel (*transpose)(int size);
 };
 
 extern const Kernels baseline_kernels;

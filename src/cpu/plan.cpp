@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "cpu/kernels.hpp"
+#include "cpu/across.hpp"
 #include "cpu/threads.hpp"
 
 namespace upsweep::cpu {
@@ -18,7 +18,7 @@ namespace role = detail::role;
 /// A thread that shares a scan has three blocks of input in its L2 cache at once.
 constexpr int64_t block_bytes = 64 << 10;
 /// These keep the longest chain of additions under 2^13, as the error bound needs.
-constexpr int64_t most_row_steps = 32768;
+constexpr int64_t most_row_steps = most_block_steps;
 constexpr int64_t most_column_steps = 4096;
 /// Shorter pieces of a row defeat the hardware's prefetcher, so they are a last resort.
 constexpr int64_t strip_bytes = 2048;
@@ -35,11 +35,27 @@ int64_t block_steps(const AxisProblem& problem, int64_t size) {
                                       : most_row_steps;
   }
   // Joining blocks of a recurrence costs as much again as running it, and wide ones need none.
-  if (problem.operation == Operation::linear_scan && row_bytes >= strip_bytes)
+  if (problem.operation == Operation::linear_scan && problem.inner.size >= 4 * least_strip_columns)
     return problem.axis.size;
   // Each block leaves a total for each column, which must be few beside its elements.
   const int64_t least = problem.operation == Operation::sum ? 512 : 64;
   return std::clamp(block_bytes / row_bytes, least, most_column_steps);
+}
+
+/// Transposing costs about two cycles an element, and setting up a run of packs about thirty.
+bool goes_across(const AxisProblem& problem) {
+  if (problem.segments.offsets != nullptr || problem.operation == Operation::linear_total) {
+    return false;
+  }
+  const DType input = problem.operands[role::input].dtype;
+  const int64_t columns = problem.inner.size;
+  const int64_t elements = problem.axis.size * columns;
+  if (problem.operation != Operation::linear_scan && !(is_float(input) && size_of(input) == 2)) {
+    // These have scalar kernels for short rows, which are as fast as memory.
+    return columns > 1 && elements * size_of(input) <= 48 && elements <= 15;
+  }
+  if (problem.operation == Operation::sum) return elements <= 15;
+  return elements <= (columns == 2 || columns == 3 ? most_across_elements : 21);
 }
 
 /// Whether whole units keep the threads busy for at least four fifths of the time.
@@ -121,6 +137,7 @@ AxisPlan plan_axis(const AxisProblem& problem, const Cpu& place, int state_bytes
 
   AxisPlan plan;
   plan.steps = Cut(problem.axis, block_steps(problem, size));
+  plan.across = goes_across(problem);
   plan.threads =
       useful_threads(place, is_scan(problem.operation) ? elements / scan_elements_per_thread
                                                        : elements / sum_elements_per_thread);
@@ -128,7 +145,7 @@ AxisPlan plan_axis(const AxisProblem& problem, const Cpu& place, int state_bytes
   cut_columns(plan, problem, capacity, size);
   plan.rest = problem.outer;
   plan.origin = {};
-  if (problem.axis.stride[role::input] < 0) {
+  if (problem.axis.stride[role::input] < 0 && !plan.across) {
     // Taking the lines backwards too makes the whole pass one falling stream.
     for (Dim& dim : plan.rest) {
       advance(plan.origin, dim, dim.size - 1);

@@ -12,9 +12,11 @@ inline constexpr std::int64_t state_buffer_bytes = 32 << 10;
 /// A unit is a strip of columns, or several whole runs that are short, over the whole axis. Each is
 /// cut into blocks of steps.
 struct AxisPlan {
-  /// The only part of a plan that bears on the order of additions. It depends on nothing but the
-  /// operation, the input's dtype, and the sizes of the axis and the inner dimension.
+  /// Only these two bear on the order of additions. They depend on nothing but the operation, the
+  /// dtypes, and the axis and the inner dimension.
   Cut steps;
+  /// Whether lines are so short that a pack takes one step of several, as in across.hpp.
+  bool across;
   Cut columns;
   Cut runs;
   detail::DimList rest;

@@ -2,6 +2,7 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 target_link_libraries(upsweep PRIVATE OpenMP::OpenMP_CXX)
 set(cpu_sources
+  src/cpu/across.cpp
   src/cpu/axis.cpp
   src/cpu/instruction_sets.cpp
   src/cpu/map.cpp

@@ -1,37 +1,13 @@
 #include "cpu/strided.hpp"
 
-#include <cstdlib>
 #include <cstring>
-#include <utility>
+
+#include "cpu/kernels.hpp"
 
 namespace upsweep::cpu {
 namespace {
 
 using std::int64_t;
-
-/// Transposes the square that 16-byte vectors make: each round interleaves its two halves.
-template <class T, int... Lane>
-void transpose_square(const char* from, int64_t from_stride, char* to, int64_t to_stride,
-                      std::integer_sequence<int, Lane...> /*lanes*/) {
-  constexpr int side = sizeof...(Lane);
-  using Vector [[gnu::vector_size(16)]] = T;
-  Vector lines[side];
-  (std::memcpy(&lines[Lane], from + Lane * from_stride, 16), ...);
-#pragma GCC unroll 4
-  for (int round = 1; round < side; round *= 2) {
-    Vector next[side];
-#pragma GCC unroll 8
-    for (int i = 0; i < side / 2; ++i) {
-      const Vector upper = lines[i];
-      const Vector lower = lines[i + side / 2];
-      next[2 * i] = __builtin_shufflevector(upper, lower, (Lane / 2 + Lane % 2 * side)...);
-      next[2 * i + 1] =
-          __builtin_shufflevector(upper, lower, ((side + Lane) / 2 + Lane % 2 * side)...);
-    }
-    ((lines[Lane] = next[Lane]), ...);
-  }
-  (std::memcpy(to + Lane * to_stride, &lines[Lane], 16), ...);
-}
 
 template <class T>
 void copy_each(Grid from, Grid to, int64_t rows, int64_t columns) {
@@ -57,44 +33,23 @@ void copy_each(Grid from, Grid to, int64_t rows, int64_t columns) {
   }
 }
 
-Grid transposed(Grid grid) { return {grid.data, grid.column_stride, grid.row_stride}; }
-
-Grid corner(Grid grid, int64_t row, int64_t column) {
-  grid.data += row * grid.row_stride + column * grid.column_stride;
-  return grid;
-}
-
-template <class T>
-void copy_elements(Grid from, Grid to, int64_t rows, int64_t columns) {
-  constexpr int side = 16 / sizeof(T);
-  if (from.row_stride != sizeof(T) || to.column_stride != sizeof(T) || rows < side ||
-      columns < side) {
-    // The inner loop goes along whichever dimension is long enough to pay for it.
-    if (columns < 8 && rows > columns) {
-      return copy_each<T>(transposed(from), transposed(to), columns, rows);
-    }
-    return copy_each<T>(from, to, rows, columns);
-  }
-  // The last square in each direction overlaps the one before it.
-  for (int64_t column = 0; column < columns; column += side) {
-    for (int64_t row = 0; row < rows; row += side) {
-      const int64_t top = std::min(row, rows - side);
-      const int64_t left = std::min(column, columns - side);
-      transpose_square<T>(corner(from, top, left).data, from.column_stride,
-                          corner(to, top, left).data, to.row_stride,
-                          std::make_integer_sequence<int, side>{});
-    }
-  }
-}
-
 }  // namespace
 
 void copy_grid(Grid from, Grid to, int64_t rows, int64_t columns, int size) {
+  if (from.row_stride == size && to.column_stride == size &&
+      std::min(rows, columns) * size >= square_bytes) {
+    return kernels().transpose(size)({from.data, from.column_stride}, {to.data, to.row_stride},
+                                     columns, rows);
+  }
+  // The inner loop goes along whichever dimension is long enough to pay for it.
+  if (columns < 8 && rows > columns) {
+    return copy_grid(transposed(from), transposed(to), columns, rows, size);
+  }
   switch (size) {
-    case 1: return copy_elements<std::uint8_t>(from, to, rows, columns);
-    case 2: return copy_elements<std::uint16_t>(from, to, rows, columns);
-    case 4: return copy_elements<std::uint32_t>(from, to, rows, columns);
-    default: return copy_elements<std::uint64_t>(from, to, rows, columns);
+    case 1: return copy_each<std::uint8_t>(from, to, rows, columns);
+    case 2: return copy_each<std::uint16_t>(from, to, rows, columns);
+    case 4: return copy_each<std::uint32_t>(from, to, rows, columns);
+    default: return copy_each<std::uint64_t>(from, to, rows, columns);
   }
 }
 

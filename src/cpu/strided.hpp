@@ -69,7 +69,14 @@ struct Grid {
   }
 };
 
-/// Copies elements of 1, 2, 4 or 8 bytes.
+inline Grid transposed(Grid grid) { return {grid.data, grid.column_stride, grid.row_stride}; }
+
+inline Grid corner(Grid grid, std::int64_t row, std::int64_t column) {
+  grid.data += row * grid.row_stride + column * grid.column_stride;
+  return grid;
+}
+
+/// Copies elements of 1, 2, 4 or 8 bytes. Dense columns go to dense rows by a TransposeKernel.
 void copy_grid(Grid from, Grid to, std::int64_t rows, std::int64_t columns, int size);
 
 /// Whether to write an output past the cache, which saves reading it first. It must be too large to

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "cpu/across.hpp"
 #include "cpu/carry.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/plan.hpp"
@@ -31,19 +32,21 @@ class Worker {
  public:
   using State = typename Op::State;
   static constexpr std::int64_t buffer_bytes = state_buffer_bytes + 2 * state_padding;
-  static constexpr std::int64_t workspace_bytes = 8 * buffer_bytes;
+  static constexpr std::int64_t workspace_bytes = 8 * buffer_bytes + across_workspace_bytes;
 
   Worker(const detail::AxisProblem& problem, const AxisPlan& plan, char* workspace)
       : problem_(problem),
         plan_(plan),
         kernels_(kernels().axis(problem.operation, problem.operands[input].dtype,
-                                problem.operands[output].dtype, problem.inner.size > 1)),
+                                problem.operands[output].dtype,
+                                plan.across || problem.inner.size > 1)),
         starts_(reinterpret_cast<Start*>(workspace)),
         totals_(reinterpret_cast<State*>(workspace + buffer_bytes)),
         tail_(reinterpret_cast<State*>(workspace + 2 * buffer_bytes)),
         edges_(reinterpret_cast<std::int64_t*>(workspace + 3 * buffer_bytes)),
         head_(reinterpret_cast<State*>(workspace + 4 * buffer_bytes)),
         rounded_(workspace + 5 * buffer_bytes),
+        transposed_(workspace + 8 * buffer_bytes),
         carry_(reinterpret_cast<State*>(workspace + 6 * buffer_bytes),
                reinterpret_cast<State*>(workspace + 7 * buffer_bytes)) {}
 
@@ -122,7 +125,7 @@ class Worker {
       } else {
         load_starts(block, first, has_initial() ? tile.runs.size : 1);
       }
-      kernels_.scan(tile);
+      run(kernels_.scan, tile);
     };
     if (block.continues) scan_segments(block.first, 1, true);
     for_each_batch(block, block.last + 1,
@@ -135,10 +138,6 @@ class Worker {
     if (has_head(block)) total(block, block.first, 1, head);
     for_each_batch(block, block.last + (block.open ? 0 : 1), [&](auto first, auto count) {
       total(block, first, count, totals_);
-      for (std::int64_t run = 0; is_segmented() && run < count; ++run) {
-        if (edges_[run] != edges_[run + 1]) continue;
-        std::fill_n(totals_ + run * block.columns, block.columns, Op::start(0));
-      }
       write_totals(block, first, count, totals_);
     });
   }
@@ -236,17 +235,21 @@ class Worker {
     if (is_recurrence)
       tile.factor = problem_.operands[detail::role::second].template scalar_as<double>();
     if (is_segmented()) {
-      for (std::int64_t i = 0; i <= count; ++i) {
-        edges_[i] =
-            std::clamp(problem_.segments.begin(first + i), block.begin, block.end) - block.begin;
-      }
+      const detail::Segments segments = problem_.segments;
+      for (std::int64_t i = 0; i <= count; ++i) edges_[i] = segments.begin(first + i) - block.begin;
+      edges_[0] = std::max<std::int64_t>(edges_[0], 0);
+      edges_[count] = std::min(edges_[count], tile.steps.size);
       tile.edges = edges_;
     }
     return tile;
   }
 
   void total(const Block& block, std::int64_t first, std::int64_t count, State* totals) {
-    kernels_.total(make_tile(block, first, count, totals));
+    run(kernels_.total, make_tile(block, first, count, totals));
+  }
+
+  void run(void (*kernel)(const Tile&), const Tile& tile) const {
+    plan_.across ? run_across(kernel, tile, problem_, sizeof(Start), transposed_) : kernel(tile);
   }
 
   void load_starts(const Block& block, std::int64_t first, std::int64_t runs) {
@@ -316,6 +319,7 @@ class Worker {
   std::int64_t* edges_;
   State* head_;
   char* rounded_;
+  char* transposed_;
   Carry<Op> carry_;
   std::int64_t found_ = 0;
 };

@@ -86,6 +86,34 @@ TEST_P(Host, ManyThreadsShareBlocks) {
   }
 }
 
+TEST_P(Host, ShortLinesOnEitherSideOfEveryLimit) {
+  // 531 lines are more than a batch, and end in part of a pack.
+  for (const DType dtype : each_size) {
+    for (const std::int64_t columns : {1, 2, 3, 5}) {
+      for (const std::int64_t steps : {2, 3, 4, 7, 8, 15, 16, 21, 22, 63, 64}) {
+        const Array x = random.values(dtype, {steps < 5 ? 531 : 37, steps, columns});
+        const Array initial = random.values(dtype, {x.shape[0], columns});
+        cumsum(x, dtype, {.axis = 1, .reverse = true, .include_initial = true});
+        sum(x, dtype, {.axes = Dims{1}});
+        if (is_float(dtype)) {
+          linear_scan(random.gates(dtype, x.shape, 1), x, dtype, {.axis = 1, .initial = initial});
+        }
+        cumsum(x, x, {.axis = 1, .exclusive = true, .initial = initial});
+      }
+    }
+  }
+}
+
+TEST_P(Host, NarrowIntegersFillABlocksTotal) {
+  for (const auto& [dtype, extreme] : {std::pair(uint16, 65535), {int16, -32768}}) {
+    for (const Dims& shape : {Dims{100001, 1}, Dims{40001, 3}}) {
+      const Array x = Array(dtype, shape).fill([value = extreme](std::int64_t) { return value; });
+      sum(x, int64, {.axes = Dims{0}});
+      cumsum(x, int64);
+    }
+  }
+}
+
 TEST_P(Host, CarriesPassThroughSeveralGroupsOfBlocks) {
   // A repeated row makes a long axis out of little memory.
   sum(random.values(float64, {1, 2}).repeat(0, 4500001), float64, {.axes = Dims{0}});

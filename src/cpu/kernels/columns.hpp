@@ -29,6 +29,10 @@ void sum_columns(const Tile tile) {
   for (int64_t index = 0; index < tile.runs.size; ++index) {
     const Run<Op, Lanes::columns, Spaced> run(tile, index);
     Lane* totals = static_cast<Lane*>(tile.totals) + index * tile.columns.size;
+    for (int64_t column = 0; run.size() == 0 && column < tile.columns.size;
+         column += Pack<Lane>::lanes) {
+      store<Lane>(Pack<Lane>::all(0), totals + column);
+    }
     for_each_patch<Lane>(
         tile, run.size(),
         [&](int64_t begin, int64_t end, int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
@@ -94,7 +98,7 @@ void cumsum_columns(const Tile tile) {
           for (int64_t step = begin; step < end; ++step) {
             total = total + run.input(step, column, count);
             const auto sums = start + total;
-            run.write(tile.exclusive ? before : sums, step, column, count);
+            run.write(chosen(tile.exclusive, before, sums), step, column, count);
             before = sums;
           }
           if (tile.include_total && end == run.size()) run.write(before, end, column, count);

@@ -2,7 +2,10 @@
 // UPSWEEP_KERNELS naming the table to define.
 #include "cpu/kernels/columns.hpp"
 #include "cpu/kernels/elementwise.hpp"
+#include "cpu/kernels/recurrence_rows.hpp"
 #include "cpu/kernels/rows.hpp"
+#include "cpu/kernels/short_rows.hpp"
+#include "cpu/kernels/transpose.hpp"
 #include "upsweep/detail/dispatch.hpp"
 
 namespace upsweep::cpu {
@@ -22,8 +25,8 @@ constexpr auto row_scan = [] {
 
 template <class Op>
 void scan_rows(const Tile& tile) {
-  if constexpr (Op::inputs == 1) {
-    if (has_short_rows<Op>(tile)) return cumsum_short_rows<Op>(tile);
+  if constexpr (has_short_kernels<Op>) {
+    if (has_short_rows(tile, short_scan_steps)) return cumsum_short_rows<Op>(tile);
   }
   switch (spacing_of<Op>(tile.steps, true)) {
     case forward: return row_scan<Op, forward>(tile);
@@ -34,10 +37,11 @@ void scan_rows(const Tile& tile) {
 
 template <class Op>
 void total_rows(const Tile& tile) {
+  if constexpr (has_short_kernels<Op>) {
+    if (has_short_rows(tile, short_sum_steps)) return sum_short_rows<Op>(tile);
+  }
   if constexpr (Op::inputs == 2) {
     compose_rows<Op, any>(tile);
-  } else if (has_short_rows<Op>(tile)) {
-    sum_short_rows<Op>(tile);
   } else {
     switch (spacing_of<Op>(tile.steps, false)) {
       case forward: return sum_rows<Op, forward>(tile);
@@ -71,11 +75,35 @@ void total_columns(const Tile& tile) {
   }
 }
 
-/// `Total` has Op's input and state, so that scans to several dtypes share its kernels.
-template <class Op, class Total>
+/// Runs a kernel with 32-bit totals, which has twice the lanes, and then widens them in place.
+template <void (*Kernel)(const Tile&)>
+void with_wide_totals(const Tile& tile) {
+  constexpr int lanes = Pack<uint64_t>::lanes;
+  Kernel(tile);
+  for (int64_t i = (tile.runs.size * tile.columns.size - 1) / lanes * lanes; i >= 0; i -= lanes) {
+    store<uint64_t>(load<uint64_t, std::int32_t>(static_cast<uint32_t*>(tile.totals) + i),
+                    static_cast<uint64_t*>(tile.totals) + i);
+  }
+}
+
+template <class In, class State, bool Free>
+auto total_kernel(bool has_columns) {
+  if constexpr (sizeof(In) <= 2 && std::is_same_v<State, uint64_t>) {
+    static_assert(most_block_steps << 16 <= int64_t{1} << 31, "a block's total must fit in int32");
+    using Op = detail::Plus<In, uint32_t>;
+    return has_columns ? with_wide_totals<total_columns<Op, Free>>
+                       : with_wide_totals<total_rows<Op>>;
+  } else {
+    using Op = std::conditional_t<std::is_same_v<State, Affine>, detail::Recurrence<In>,
+                                  detail::Plus<In, State>>;
+    return has_columns ? total_columns<Op, Free> : total_rows<Op>;
+  }
+}
+
+template <class Op>
 AxisKernels scan_kernels(bool has_columns) {
-  if (has_columns) return {scan_columns<Op>, total_columns<Total, false>};
-  return {scan_rows<Op>, total_rows<Total>};
+  return {has_columns ? scan_columns<Op> : scan_rows<Op>,
+          total_kernel<typename Op::Input, typename Op::State, false>(has_columns)};
 }
 
 AxisKernels find_axis(Operation operation, DType input, DType output, bool has_columns) {
@@ -84,12 +112,11 @@ AxisKernels find_axis(Operation operation, DType input, DType output, bool has_c
   AxisKernels found{};
   if (operation == Operation::sum) {
     detail::visit_dtype(input, [&]<class In>(In) {
-      found.total = has_columns ? total_columns<Plus<In>, true> : total_rows<Plus<In>>;
+      found.total = total_kernel<In, detail::Accumulator<In>, true>(has_columns);
     });
   } else if (operation == Operation::cumsum) {
     const auto pick = [&]<class In, class Out>(In, Out) {
-      using Op = Plus<In, Out>;
-      found = scan_kernels<Op, Plus<In, typename Op::State>>(has_columns);
+      found = scan_kernels<Plus<In, Out>>(has_columns);
     };
     if (!detail::visit_float_scan(input, output, pick)) {
       detail::visit_integer_scan(input, output, pick);
@@ -97,8 +124,7 @@ AxisKernels find_axis(Operation operation, DType input, DType output, bool has_c
   } else {
     detail::visit_float_scan(input, operation == Operation::linear_total ? input : output,
                              [&]<class In, class Out>(In, Out) {
-                               found =
-                                   scan_kernels<Recurrence<In, Out>, Recurrence<In>>(has_columns);
+                               found = scan_kernels<Recurrence<In, Out>>(has_columns);
                              });
   }
   return found;
@@ -123,8 +149,13 @@ ConvertKernel find_convert(DType from, DType to) {
   return found;
 }
 
+TransposeKernel find_transpose(int size) {
+  if (size <= 2) return size == 1 ? transpose<std::uint8_t> : transpose<std::uint16_t>;
+  return size == 4 ? transpose<uint32_t> : transpose<uint64_t>;
+}
+
 }  // namespace
 
-const Kernels UPSWEEP_KERNELS{find_axis, find_add, find_convert};
+const Kernels UPSWEEP_KERNELS{find_axis, find_add, find_convert, find_transpose};
 
 }  // namespace upsweep::cpu

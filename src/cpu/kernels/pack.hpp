@@ -108,6 +108,16 @@ UPSWEEP_INLINE Pack<Lane> shifted(const Pack<Lane>& before, const Pack<Lane>& pa
   });
 }
 
+/// With `?:`, GCC would choose between the two packs' addresses, and so keep both in memory.
+template <class Lane>
+UPSWEEP_INLINE Pack<Lane> chosen(bool first, const Pack<Lane>& a, const Pack<Lane>& b) {
+  return Pack<Lane>::of([&](int p) UPSWEEP_INLINE_LAMBDA {
+    const Vector<Lane> one = a.part[p];
+    const Vector<Lane> other = b.part[p];
+    return first ? one : other;
+  });
+}
+
 /// The first `count` lanes, then `filler`.
 template <class Lane>
 UPSWEEP_INLINE Pack<Lane> padded(const Pack<Lane>& pack, int count, Lane filler) {
@@ -176,14 +186,15 @@ UPSWEEP_INLINE void store(const Pack<Lane>& pack, void* first, int64_t stride = 
 }
 
 /// Calls `function(index, count)` for each whole pack of `size` elements, with a constant count,
-/// and then for the rest.
+/// and then for the rest. Where sizes are `ragged`, an empty rest is cheaper than a branch round
+/// it.
 template <class Lane, class Function>
-UPSWEEP_INLINE void for_each_pack(int64_t size, const Function& function) {
+UPSWEEP_INLINE void for_each_pack(int64_t size, const Function& function, bool ragged = false) {
   constexpr int lanes = Pack<Lane>::lanes;
   int64_t index = 0;
   for (; index + lanes <= size; index += lanes) function(index, lanes);
   const int rest = static_cast<int>(size & (lanes - 1));
-  if (rest != 0) function(index, rest);
+  if (rest + int{ragged} != 0) function(index, rest);
 }
 
 /// The address may lie outside any array, so it is reached through an integer.
