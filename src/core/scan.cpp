@@ -91,7 +91,10 @@ struct Starts {
 void run_cumsum(Call& call, const ConstView& x, DType summed_as, const View& out,
                 const Starts& starts, const CumsumOptions& options) {
   core::Operands operands(x.shape);
-  operands.bind(role::input, call.readable(x, summed_as, out, InPlace::yes));
+  // An input that has to be converted goes to the output, and is scanned there.
+  const bool in_output = x.dtype != summed_as && summed_as == out.dtype && !options.include_initial;
+  operands.bind(role::input,
+                in_output ? ConstView(out) : call.readable(x, summed_as, out, InPlace::yes));
   // Folding reverses the input's steps. The extra step of the output comes before those.
   ConstView steps = out;
   if (options.include_initial && options.reverse) {
@@ -101,6 +104,8 @@ void run_cumsum(Call& call, const ConstView& x, DType summed_as, const View& out
   detail::AxisProblem problem = starts.fold(call, Operation::cumsum, operands, out);
   problem.exclusive = options.exclusive || options.include_initial;
   problem.include_total = options.include_initial;
+  // Only now, since `initial` and `offsets` may have had to be copied out of the way.
+  if (in_output) call.copy(call.readable(x, x.dtype, out, InPlace::yes), out);
   call.run(problem);
 }
 

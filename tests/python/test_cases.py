@@ -41,6 +41,13 @@ def test_a_negative_start_does_not_cancel_a_true(kind):
         assert result.tolist() == [True, True]
 
 
+def test_a_converted_input_leaves_an_initial_within_out_alone(mutable_kind):
+    kind = mutable_kind
+    out = kind.put(np.float32([[10, 20], [30, 40]]))
+    upsweep.cumsum(kind.put(np.int16([[1, 2], [3, 4]])), 0, out=out, initial=out[1])
+    assert kind.get(out).tolist() == [[31, 42], [34, 46]]
+
+
 def test_bools_are_counted(kind):
     oracle.assert_same_bits(kind.call(upsweep.cumsum, np.ones(4, bool)), np.int64([1, 2, 3, 4]))
 
