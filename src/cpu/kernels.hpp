@@ -54,6 +54,8 @@ struct AxisKernels {
 struct Rows {
   char* data;
   std::int64_t stride;
+  /// For the second addend: each row is one element, repeated.
+  bool repeats = false;
 };
 
 using AddKernel = void (*)(Rows a, Rows b, Rows out, std::int64_t rows, std::int64_t columns,

@@ -63,7 +63,8 @@ void MapPlan::hold_scalar(int operand) {
 
 MapPlan::MapPlan(const MapProblem& problem) : rest(problem.dims) {
   std::copy_n(problem.operands, 3, operands);
-  if (adds() && operands[role::input].data == nullptr) {
+  // The kernels take a scalar, or an element repeated along each row, as their second addend.
+  if (adds() && rest[0].stride[role::input] == 0 && operands[role::second].data != nullptr) {
     std::swap(operands[role::input], operands[role::second]);
     for (Dim& dim : rest) std::swap(dim.stride[role::input], dim.stride[role::second]);
   }
@@ -145,6 +146,9 @@ class MapWorker {
     const int size = size_of(from);
     Grid source = grid(operand);
     if (from == to && is_usable(source, size)) return {source.data, source.row_stride};
+    if (from == to && operand == role::second && source.column_stride == 0 && !has_short_rows()) {
+      return {source.data, source.row_stride, true};
+    }
 
     const Rows staged{buffer(operand), columns_ * size_of(to)};
     // A broadcast input often has the same part in one tile as in the last.

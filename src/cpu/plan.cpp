@@ -23,9 +23,8 @@ constexpr int64_t most_column_steps = 4096;
 /// Shorter pieces of a row defeat the hardware's prefetcher, so they are a last resort.
 constexpr int64_t strip_bytes = 2048;
 constexpr int64_t least_strip_columns = 64;
-/// Elements that pay for waking a thread. Threads that share a scan also read its input twice.
-constexpr int64_t scan_elements_per_thread = 64 << 10;
-constexpr int64_t sum_elements_per_thread = 32 << 10;
+/// Elements that pay for waking a thread. Threads that share a scan read its input twice.
+constexpr int64_t elements_per_thread = 32 << 10;
 constexpr int64_t prefetch_bytes = 4096;
 
 int64_t block_steps(const AxisProblem& problem, int64_t size) {
@@ -93,6 +92,11 @@ int64_t prefetch_distance(const AxisPlan& plan, int operand, int64_t size) {
   if (plan.runs.piece > 1 && run_bytes <= 4 * prefetch_bytes) {
     return ceiling_divide(prefetch_bytes, run_bytes) * plan.runs.dim.stride[operand];
   }
+  if (plan.columns.piece > 32 &&
+      std::abs(plan.columns.dim.stride[operand]) >
+          std::max<int64_t>(std::abs(plan.steps.dim.stride[operand]), 63)) {
+    return 32 * plan.columns.dim.stride[operand];  // The operand is transposed.
+  }
   if (plan.steps.dim.size <= wide_tile_depth && step_bytes >= prefetch_bytes) {
     // There are no later steps to fetch, so each step looks along its own columns.
     return prefetch_bytes / wide_tile_depth / size * plan.columns.dim.stride[operand];
@@ -138,9 +142,8 @@ AxisPlan plan_axis(const AxisProblem& problem, const Cpu& place, int state_bytes
   AxisPlan plan;
   plan.steps = Cut(problem.axis, block_steps(problem, size));
   plan.across = goes_across(problem);
-  plan.threads =
-      useful_threads(place, is_scan(problem.operation) ? elements / scan_elements_per_thread
-                                                       : elements / sum_elements_per_thread);
+  const bool may_share_scan = is_scan(problem.operation) && count_of(problem.outer) < 8;
+  plan.threads = useful_threads(place, elements / elements_per_thread / (may_share_scan ? 2 : 1));
   plan.shares_units = false;
   cut_columns(plan, problem, capacity, size);
   plan.rest = problem.outer;

@@ -8,13 +8,18 @@ namespace upsweep::cpu {
 namespace {
 
 /// Calls `function(begin, end, column, count)` for a few steps of one pack at a time. Between calls
-/// its state waits in memory, so tiles of a few packs go deeper.
+/// its state waits in memory, so tiles of a few packs go deeper. So do transposed ones, to use the
+/// whole of each cache line that they load.
 template <class Lane, class Function>
 UPSWEEP_INLINE void for_each_patch(const Tile& tile, int64_t steps, const Function& function) {
+  const bool transposed =
+      tile.columns.stride[role::input] >= 64 ||
+      (tile.data[role::output] != nullptr && tile.columns.stride[role::output] >= 64);
+  const bool few = tile.columns.size <= 4 * Pack<Lane>::lanes && !tile.streams;
   const int64_t depth = tile.columns.size <= Pack<Lane>::lanes ? steps
-                        : tile.columns.size <= 4 * Pack<Lane>::lanes && !tile.streams
-                            ? 16
-                            : wide_tile_depth;
+                        : transposed                           ? 64
+                        : few                                  ? 16
+                                                               : wide_tile_depth;
   for (int64_t begin = 0; begin < steps; begin += depth) {
     const int64_t end = begin + depth < steps ? begin + depth : steps;
     for_each_pack<Lane>(tile.columns.size, [&](int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
@@ -37,8 +42,14 @@ void sum_columns(const Tile tile) {
         tile, run.size(),
         [&](int64_t begin, int64_t end, int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
           auto total = begin == 0 ? Pack<Lane>::all(Op::identity()) : load<Lane>(totals + column);
-          for (int64_t step = begin; step < end; ++step) {
+          const auto add = [&](int64_t step) UPSWEEP_INLINE_LAMBDA {
             total = total + run.input(step, column, count);
+          };
+          // Counting so few steps would cost as much as adding them.
+          if (Spaced == Spacing::forward && end - begin == wide_tile_depth) {
+            unrolled<wide_tile_depth>([&](int step) UPSWEEP_INLINE_LAMBDA { add(begin + step); });
+          } else {
+            for (int64_t step = begin; step < end; ++step) add(step);
           }
           store<Lane>(total, totals + column);
         });
@@ -52,7 +63,7 @@ void sum_narrow_columns(const Tile& tile) {
   constexpr int64_t fold = 16;
   constexpr int64_t most_columns = 24;
   const int64_t columns = tile.columns.size;
-  if (columns > most_columns || tile.edges != nullptr || tile.steps.size < 4 * fold ||
+  if (columns > most_columns || tile.edges != nullptr || tile.steps.size < fold * (columns + 2) ||
       tile.steps.stride[role::input] != columns * bytes_of<typename Op::Input>) {
     return sum_columns<Op, Spacing::forward>(tile);
   }

@@ -14,13 +14,25 @@ void add_rows(Rows a, Rows b, Rows out, int64_t rows, int64_t columns, bool stre
   // Bools are added as bytes of 0 or 1, and storing the sum makes it one again.
   using Lane = std::conditional_t<std::is_same_v<T, detail::Bool>, std::uint8_t, detail::Addend<T>>;
   for (int64_t row = 0; row < rows; ++row) {
-    for_each_pack<Lane>(columns, [&](int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
-      const char* first = a.data + row * a.stride + column * bytes_of<A>;
-      const char* second = b.data + row * b.stride + column * bytes_of<B>;
-      prefetch(first, elementwise_ahead);
-      prefetch(second, elementwise_ahead);
-      store<T>(load<Lane, A>(first, sizeof(A), count) + load<Lane, B>(second, sizeof(B), count),
-               out.data + row * out.stride + column * bytes_of<T>, sizeof(T), count, streams);
+    const auto add_row = [&](const auto& second) UPSWEEP_INLINE_LAMBDA {
+      for_each_pack<Lane>(columns, [&](int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
+        const char* first = a.data + row * a.stride + column * bytes_of<A>;
+        char* sum = out.data + row * out.stride + column * bytes_of<T>;
+        prefetch(first, elementwise_ahead);
+        if (!streams) prefetch(sum, elementwise_ahead);
+        store<T>(load<Lane, A>(first, sizeof(A), count) + second(column, count), sum, sizeof(T),
+                 count, streams);
+      });
+    };
+    const char* addends = b.data + row * b.stride;
+    if (b.repeats) {
+      add_row([repeated = load<Lane, B>(addends, 0)](int64_t, int)
+                  UPSWEEP_INLINE_LAMBDA { return repeated; });
+      continue;
+    }
+    add_row([&](int64_t column, int count) UPSWEEP_INLINE_LAMBDA {
+      prefetch(addends + column * bytes_of<B>, elementwise_ahead);
+      return load<Lane, B>(addends + column * bytes_of<B>, sizeof(B), count);
     });
   }
   finish_streaming(streams);

@@ -47,7 +47,7 @@ class Run {
 
   UPSWEEP_INLINE void write(const Pack<Lane>& pack, int64_t step, int64_t column, int count) const {
     char* first = address(role::output, step, column);
-    if (!tile_.streams) prefetch(first, tile_.ahead[role::output]);
+    if (!tile_.streams) fetch_ahead(role::output, first, step);
     store<typename Op::Output>(pack, first, lane_stride(role::output), count, tile_.streams);
   }
 
@@ -70,10 +70,17 @@ class Run {
            (origin_[operand] + step * step_stride(operand) + column * lane_stride(operand));
   }
 
+  UPSWEEP_INLINE void fetch_ahead(int operand, const char* first, int64_t step) const {
+    // Columns that lie apart have cache lines of their own, so the steps take turns at them.
+    const bool apart = Along == Lanes::columns && Spaced == Spacing::any;
+    const int64_t lane = apart ? step & (Pack<Lane>::lanes - 1) : 0;
+    prefetch(first, tile_.ahead[operand] + lane * lane_stride(operand));
+  }
+
   [[nodiscard]] UPSWEEP_INLINE Pack<Lane> read(int operand, int64_t step, int64_t column,
                                                int count) const {
     const char* first = address(operand, step, column);
-    prefetch(first, tile_.ahead[operand]);
+    fetch_ahead(operand, first, step);
     return load<Lane, typename Op::Input>(first, lane_stride(operand), count);
   }
 
