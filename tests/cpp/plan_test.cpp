@@ -8,6 +8,7 @@
 #include "core/check.hpp"
 #include "core/fold.hpp"
 #include "upsweep/cuda/plan_map.hpp"
+#include "upsweep/cuda/plan_parts.hpp"
 #include "upsweep/cuda/plan_rows.hpp"
 
 namespace upsweep::gpu {

@@ -23,8 +23,7 @@ class RunStates {
 
   /// Gives each of a line's first `count` runs the fold of the states from run `floor` to itself.
   UPSWEEP_DEVICE void scan(State state, int floor, int count) const {
-    // Trades barriers for combinations, where those are cheap.
-    constexpr int radix = sizeof(State) <= 8 ? 4 : 2;
+    constexpr int radix = sizeof(State) <= 8 ? run_scan_radix : 2;
     __syncthreads();
     *own_ = state;
     __syncthreads();
@@ -107,7 +106,7 @@ class Carry {
 
  private:
   static constexpr int words = slots_in<State>;
-  static constexpr int in_flight = words == 1 ? 4 : 1;
+  static constexpr int in_flight = words == 1 ? nodes_in_flight : 1;
 
   struct Payload {
     std::uint64_t word[words];

@@ -1,7 +1,7 @@
 // Plans a problem and queues its kernels. The kernel headers themselves launch nothing.
 #pragma once
 
-#include "upsweep/cuda/plan_map.hpp"
+#include "upsweep/cuda/plan_parts.hpp"
 #include "upsweep/cuda/plan_rows.hpp"
 #include "upsweep/cuda/runtime.hpp"
 #include "upsweep/cuda/scan_ring.cuh"
@@ -26,12 +26,6 @@ void launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_by
 /// Queues the kernel that a segmented one needs before it.
 void launch_index_segments(const Tiling& tiling, const Scratch& scratch, bool sums,
                            const Target& target);
-
-/// Calls `run` with parts of the problem that one launch can cover.
-template <class Run>
-void for_each_launch(const detail::AxisProblem& problem, Run run) {
-  for_each_part(problem, &detail::AxisProblem::outer, fits_one_launch, run);
-}
 
 template <class Operator>
 void launch_tiles(void (*kernel)(Tiling, Scratch, Operator), Kernel kind,

@@ -115,22 +115,4 @@ inline Mapping plan_mapping(const detail::MapProblem& problem) {
   return mapping;
 }
 
-/// Calls `run` with parts of the problem that each pass `fits`, halving its slowest dimension.
-template <class Problem, class Fits, class Run>
-void for_each_part(const Problem& problem, detail::DimList Problem::*dims, Fits fits, Run run) {
-  if (fits(problem)) return run(problem);
-  const int last = (problem.*dims).size() - 1;
-  const detail::Dim whole = (problem.*dims)[last];
-  for (const std::int64_t first : {std::int64_t{0}, whole.size / 2}) {
-    Problem part = problem;
-    (part.*dims)[last].size = first == 0 ? whole.size / 2 : whole.size - first;
-    if ((part.*dims)[last].size == 1) (part.*dims).take(last);
-    for (std::size_t operand = 0; operand < std::size(part.operands); ++operand) {
-      if (part.operands[operand].data != nullptr)
-        part.operands[operand].data += first * whole.stride[operand];
-    }
-    for_each_part(part, dims, fits, run);
-  }
-}
-
 }  // namespace upsweep::gpu

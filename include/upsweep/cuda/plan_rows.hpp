@@ -39,10 +39,6 @@ struct Rows {
   }
 };
 
-inline bool fits_one_launch(const detail::AxisProblem& problem) {
-  return problem.outer.size() <= max_outer + 1 && row_count(problem) < std::int64_t{1} << 31;
-}
-
 /// Whether the problem is of contiguous, unsegmented rows of at least `least_bytes`.
 inline bool has_rows(const detail::AxisProblem& problem, int input_size, int least_bytes) {
   return problem.inner.size == 1 && problem.segments.offsets == nullptr &&

@@ -84,7 +84,7 @@ class Planner {
   [[nodiscard]] std::int64_t steps() const {
     return problem_.axis.size + static_cast<int>(problem_.include_total);
   }
-  [[nodiscard]] int state_slots() const { return ceil_div(traits_.state_size, 8); }
+  [[nodiscard]] int state_slots() const { return slots_for(traits_.state_size); }
   int& extent(int d) { return tiling_.dims[d].extent; }
 
   /// Whether a warp's stores to neighbouring columns fill whole sectors with no help.
@@ -290,8 +290,9 @@ class Planner {
     Tree& tree = tiling_.tree;
     if (segmented()) tiling_.scratch_slots = tree.first_slot += tiles;
     if (tiles == 1 || !tiling_.cooperative) return;
-    // Each thread fetches at most a few nodes of a level.
-    const unsigned radix = std::max(std::min(4 * tiling_.runs.value, 16U), 2 * tiling_.runs.value);
+    const unsigned runs = tiling_.runs.value;
+    const unsigned radix =
+        std::max(std::min(most_nodes_per_thread * runs, tree_radix), least_nodes_per_thread * runs);
     tree.radix_bits = static_cast<int>(std::bit_width(radix)) - 1;
     // Nothing reads the last tile's total.
     for (std::uint32_t nodes = tiles - 1; nodes > 0; nodes >>= tree.radix_bits) {

@@ -195,7 +195,7 @@ class RingRoles {
 
  private:
   static constexpr int input_size = sizeof(typename Operator::Input);
-  static constexpr int tiles_per_lane = 4;
+  static constexpr int tiles_per_lane = ring_tiles_per_lane;
   static constexpr int group_tiles = warp_size * tiles_per_lane;
   /// Groups read in one trip to L2. A block's tiles are about one group apart.
   static constexpr int groups = 2;

@@ -161,8 +161,10 @@ struct alignas(16) Slot {
   std::uint64_t tag;
 };
 
+constexpr int slots_for(int state_bytes) { return (state_bytes + 7) / 8; }
+
 template <class State>
-inline constexpr int slots_in = (sizeof(State) + 7) / 8;
+inline constexpr int slots_in = slots_for(sizeof(State));
 
 inline constexpr std::uint64_t tag_step = 4096;
 

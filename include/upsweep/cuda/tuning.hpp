@@ -1,4 +1,4 @@
-// The one tuning table. Every value was measured on an H100 and an H200.
+// The one tuning table. The figures were measured on an H100 and an H200.
 //
 // Values marked "order" decide the order of additions. Changing one changes the last bits of
 // float64 results, so every chip shares them.
@@ -33,6 +33,8 @@ inline constexpr int ring_run_bytes = 216;
 inline constexpr int ring_longest_run_bytes = 264;
 /// Order. A row of up to this many tiles is done in one round on an H100.
 inline constexpr int ring_wave = 132;
+/// Order. Totals that each lane folds, of the warp that makes carries.
+inline constexpr int ring_tiles_per_lane = 4;
 /// Room for six stages of full tiles. Four lose 3% on an H100, and seven 6% on an H200.
 inline constexpr int ring_bytes = 212 * 1024;
 inline constexpr int max_stages = 8;
@@ -75,6 +77,14 @@ inline constexpr int strip_bytes = 128;
 inline constexpr int staged_steps = 64;
 /// Order. The least bytes that a sum reads for each slot it publishes, to keep scratch under 2%.
 inline constexpr int bytes_per_slot = 928;
+/// Order. A scan of one-word states across runs trades barriers for combinations, which are cheap.
+inline constexpr int run_scan_radix = 4;
+/// Order. The tree of totals has this radix, as far as a thread's share of a level allows.
+inline constexpr unsigned tree_radix = 16;
+inline constexpr unsigned least_nodes_per_thread = 2;
+inline constexpr unsigned most_nodes_per_thread = 4;
+/// Order. One-word nodes that a thread fetches in one trip to L2. Two of three words would spill.
+inline constexpr int nodes_in_flight = 4;
 /// Tiles of narrow, whole lines wait for nothing, and more of them to a multiprocessor gain 9%.
 inline constexpr int narrow_tile_bytes = 24 * 1024;
 /// Tiles of whole lines shrink until a small problem has this many.
