@@ -121,6 +121,11 @@ def test_a_wrong_result_fails_the_run(bench, monkeypatch):
     assert row["failure"].startswith("wrong result")
 
 
+def test_a_result_that_should_overflow_is_right():
+    options = "--device cpu --shape 100000 --dtype int32:float16 --peers none --repeats 1"
+    assert main(["bench", *options.split()]) == 0
+
+
 def test_a_failing_peer_is_recorded_and_skipped(bench, monkeypatch):
     def refuse(*arguments, **options):
         raise RuntimeError("no such kernel")
@@ -205,6 +210,23 @@ def test_the_reference_matches_a_loop(length):
     expected = list(itertools.accumulate(range(length), lambda h, t: a[t] * h + b[t], initial=0))
     np.testing.assert_allclose(tree_scan(a.copy(), b.copy(), 0), expected[1:], rtol=1e-12)
     np.testing.assert_allclose(tree_scan(None, b.copy(), 0), b.cumsum(), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("row", "encoding", "message"),
+    [
+        ("cumsum,8,,float32,float32,,", "utf-8-sig", "line 2: the axis is ''"),
+        ("cumsum,8,0,float32,float32,reverse=1,", "utf-8", "reverse takes no value"),
+        ('"' + "x" * 200_000, "utf-8", "field larger"),
+        ("cumsum,8,0,float32,float32,,", "utf-16", "not UTF-8"),
+    ],
+    ids=["axis", "option", "quote", "encoding"],
+)
+def test_a_bad_table_is_explained(tmp_path, row, encoding, message):
+    path = tmp_path / "table.csv"
+    path.write_text(f"op,shape,axis,dtype,result,option,use\n{row}\n", encoding)
+    with pytest.raises(ValueError, match=f"table.csv.*{message}"):
+        suites.read_table(path)
 
 
 def test_the_sweep_keeps_its_size_and_reaches_every_corner():

@@ -1,6 +1,7 @@
 """Results in 64 bits to measure errors against, computed where the data is."""
 
 import dataclasses
+import math
 from typing import Any
 
 from upsweep.bench import formulas
@@ -17,6 +18,7 @@ TOLERANCES = {
     "float64": 1e-9,
     "complex128": 1e-9,
 }
+LARGEST_FLOAT16 = 65504
 
 
 def tree_scan(a: Any, h: Any, axis: int) -> Any:
@@ -56,6 +58,7 @@ class Reference:
             expected = library.astype(expected, workload.result)  # Integers wrap.
         self.expected = expected.reshape(-1)
         self.scale = self.largest(self.expected if self.inexact else self.widen(self.expected))
+        self.overflows = workload.result == "float16" and self.scale > LARGEST_FLOAT16
 
     def widen(self, x: Any) -> Any:
         return self.library.astype(x, self.wide)
@@ -90,4 +93,6 @@ class Reference:
         """The largest difference, as a share of the largest result."""
         difference = self.widen(flat)
         difference -= self.expected if self.inexact else self.widen(self.expected)
+        if self.overflows:
+            difference[(abs(self.expected) > LARGEST_FLOAT16) & (abs(flat) == math.inf)] = 0
         return self.largest(difference) / (self.scale or 1)

@@ -136,7 +136,7 @@ def writer_for(path: Path) -> type[Writer]:
 def load(path: Path) -> list[Result]:
     rows: Iterable[dict[str, Any]]
     is_json = writer_for(path) is JsonWriter
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         try:
             if is_json:
                 rows = json.load(file)
@@ -146,5 +146,5 @@ def load(path: Path) -> list[Result]:
                     for row in csv.DictReader(file)
                 )
             return [Result.from_row(row) for row in rows]
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError, csv.Error) as error:
             raise ValueError(f"{path} does not hold results of upsweep bench: {error!r}") from None

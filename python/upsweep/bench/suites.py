@@ -55,7 +55,13 @@ def small() -> list[Workload]:
 
 def read_table(path: Path) -> list[Workload]:
     with path.open(newline="", encoding="utf-8-sig") as file:
-        return [Workload.from_row(row) for row in csv.DictReader(file)]
+        rows = csv.DictReader(file)
+        try:
+            return [Workload.from_row(row) for row in rows]
+        except UnicodeError:
+            raise ValueError(f"{path} is not UTF-8 text: save it as that") from None
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}, line {rows.line_num}: {error}") from None
 
 
 def shipped_table(name: str) -> list[Workload]:

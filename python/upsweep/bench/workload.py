@@ -76,6 +76,8 @@ class Workload:
             if name not in OPTIONS[self.op]:
                 allowed = ", ".join(OPTIONS[self.op])
                 raise ValueError(f"the option is {word!r}: {self.op} takes {allowed}")
+            if name != "segments" and name != word:
+                raise ValueError(f"the option is {word!r}: {name} takes no value")
             if name == "segments" and not (value.replace(".", "", 1).isdecimal() and float(value)):
                 raise ValueError(f"the option is {word!r}: give a mean length, as in segments=48")
 
@@ -85,6 +87,8 @@ class Workload:
         if missing := [name for name in names if row.get(name) is None]:
             raise ValueError(f"a row has no {', '.join(missing)}: it needs {', '.join(names)}")
         fields = {name: row[name] for name in names}
+        if not str(row["axis"]).strip().removeprefix("-").isdecimal():
+            raise ValueError(f"the axis is {row['axis']!r}: it must be an integer")
         fields.update(shape=parse_shape(row["shape"]), axis=int(row["axis"]))
         return cls(**fields)
 
@@ -106,6 +110,8 @@ class Workload:
     def scaled(self, factor: float) -> Self:
         """The same call with its largest extent multiplied by `factor`."""
         largest = max(self.shape)
+        if largest * factor >= 2**58:
+            raise ValueError(f"the scale is {factor}: an array may hold at most 2^58 elements")
         extent = max(1, round(largest * factor))
         return dataclasses.replace(self, shape=self.resized(self.shape.index(largest), extent))
 
