@@ -113,6 +113,14 @@ def _axes(call: Call) -> int | tuple[int, ...] | None:
     return None if call.axis is None else integer(call.axis)
 
 
+def resolved_axes(call: Call, rank: int) -> tuple[int, ...]:
+    """The axes of a call that has been checked, counted from the front."""
+    if call.axis is None or rank == 0:
+        return tuple(range(rank))
+    axes = call.axis if isinstance(call.axis, tuple) else (call.axis,)
+    return tuple(sorted(axis % rank for axis in axes))
+
+
 def check_out(out: Any, array_type: type, kind: str) -> None:
     """Refuses an `out` of another library than the inputs'."""
     if not isinstance(out, array_type):

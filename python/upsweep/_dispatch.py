@@ -48,4 +48,7 @@ def _adapter_for(call: Call) -> str:
         kind = getattr(modules.get(library), array_type, None)
         if kind is not None and (isinstance(call.x, kind) or isinstance(call.a, kind)):
             return adapter
-    return "numpy"
+    # What JAX is tracing has no value for NumPy to read.
+    tracer = getattr(modules.get("jax.core"), "Tracer", ())
+    is_traced = isinstance(call.initial, tracer) or isinstance(call.offsets, tracer)
+    return "jax" if is_traced else "numpy"

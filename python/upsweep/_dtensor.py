@@ -8,7 +8,7 @@ import torch
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
 from upsweep import _rank_autograd, _shards
-from upsweep._call import Call, check_out, type_name
+from upsweep._call import Call, check_out, resolved_axes, type_name
 from upsweep._dispatch import dispatch
 from upsweep._ranks import Ranks
 
@@ -74,7 +74,7 @@ def _local_call(call: Call, shape: list[int], cuts: Cuts) -> Call:
 
 
 def _result_layout(call: Call, shape: list[int], cuts: Cuts) -> tuple[torch.Size, tuple[Any, ...]]:
-    axes = _shards.resolved_axes(call, len(shape))
+    axes = resolved_axes(call, len(shape))
     extents = dict(enumerate(shape))
     for axis in axes:
         if call.operation != "sum":
@@ -99,7 +99,7 @@ def run(call: Call) -> Any:
     mesh, out = call.x.device_mesh, call.out
     shape = list(numpy.broadcast_shapes(getattr(call.a, "shape", ()), call.x.shape))
     cuts = _cuts(call, len(shape))
-    axes = _shards.resolved_axes(call, len(shape))
+    axes = resolved_axes(call, len(shape))
     groups = [mesh.get_group(index) for index, cut in enumerate(cuts) if cut in axes]
     if groups:
         _shards.refuse_offsets(call, "shard another axis")

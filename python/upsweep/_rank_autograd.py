@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
-from upsweep import _ranks, _shards
-from upsweep._call import Call, is_scalar
+from upsweep import _ranks
+from upsweep._call import Call, is_scalar, resolved_axes
 from upsweep._gradients import cotangents, reduced
 from upsweep._ranks import Ranks
-from upsweep.torch_ops import TORCH, outlined
+from upsweep.torch_ops import TORCH, outlined, without_autocast
 
 
 def _of_gradient(call: Call, gradient: torch.Tensor) -> Call:
@@ -47,7 +47,7 @@ class _Sum(torch.autograd.Function):
         if not context.replicated:
             across = _of_gradient(call, gradient)._replace(axis=(), keepdims=False)
             gradient = run(across, context.ranks)
-        call = call._replace(axis=_shards.resolved_axes(call, len(call.x.shape)))
+        call = call._replace(axis=resolved_axes(call, len(call.x.shape)))
         return cotangents(TORCH, call, None, gradient, ["x"])["x"], None, None, None
 
 
@@ -77,7 +77,8 @@ class _LinearScan(torch.autograd.Function):
             return None, run(back._replace(x=gradient), ranks), None, None, None
 
         def joined(earlier: torch.Tensor, later: torch.Tensor) -> torch.Tensor:
-            return torch.cat([later, earlier] if call.reverse else [earlier, later], axis)
+            with without_autocast():
+                return torch.cat([later, earlier] if call.reverse else [earlier, later], axis)
 
         # Going back, a step is multiplied by the next step's `a`, which may be on another rank. So
         # each shard gets one more step, for its entry state, and takes what arrives as it is.

@@ -8,7 +8,7 @@ import torch
 import torch.distributed
 
 from upsweep import _shards
-from upsweep._call import FLAGS, Call
+from upsweep._call import FLAGS, Call, resolved_axes
 from upsweep._functions import sum as local_sum
 
 # A message is a digest of the call, whether the shard has elements, and the total, in 64-bit words.
@@ -69,7 +69,7 @@ def _describe(call: Call, total: torch.Tensor) -> str:
     flags = "".join(f", {flag}" for flag in FLAGS if getattr(call, flag))
     return (
         f"{call.operation} from {call.x.dtype} to {call.dtype} along "
-        f"{_shards.resolved_axes(call, rank)}, leaving shape {lines}{flags}"
+        f"{resolved_axes(call, rank)}, leaving shape {lines}{flags}"
     )
 
 

@@ -53,14 +53,6 @@ def _as_summed(array: Any, dtype: Any) -> Any:
     return converted(array, dtype)
 
 
-def resolved_axes(call: Call, rank: int) -> tuple[int, ...]:
-    """The axes of a call that has been checked, counted from the front."""
-    if call.axis is None or rank == 0:
-        return tuple(range(rank))
-    axes = call.axis if isinstance(call.axis, tuple) else (call.axis,)
-    return tuple(sorted(axis % rank for axis in axes))
-
-
 def refuse_offsets(call: Call, remedy: str) -> None:
     if call.offsets is not None:
         raise ValueError(f"offsets is given, but segments cannot span shards: {remedy}")

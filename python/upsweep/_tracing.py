@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from upsweep import _core
-from upsweep._call import Call, is_scalar
+from upsweep._call import Call, is_scalar, resolved_axes
 from upsweep._dtypes import DTypes
 
 Shape = tuple[Any, ...]
@@ -93,7 +93,7 @@ def result_shape(call: Call) -> Shape:
     return tuple(size for d, size in enumerate(shape) if d not in call.axis)
 
 
-def _rehearsed_dtype(call: Call, dtypes: DTypes) -> Any:
+def rehearsed_dtype(call: Call, dtypes: DTypes) -> Any:
     """Lets the extension check the axes, options and dtypes, and gives the result's dtype."""
     stand_ins: dict[str, Any] = {
         member: (
@@ -116,14 +116,12 @@ def _checked(call: Call, dtypes: DTypes) -> Call:
             "it must be a vector of at least one position"
         )
     rank = len(input_shape(call))
-    call = call._replace(dtype=_rehearsed_dtype(call, dtypes), out=None)
+    call = call._replace(dtype=rehearsed_dtype(call, dtypes), out=None)
     if call.operation == "add":
         a, x = (call.x, call.a) if is_scalar(call.x) else (call.a, call.x)
         return call._replace(a=a, x=x, axis=())
     if call.operation == "sum":
-        axes = range(rank) if call.axis is None else call.axis
-        axes = (axes,) if isinstance(axes, int) else axes
-        return call._replace(axis=tuple(sorted(axis % rank for axis in axes)) if rank else ())
+        return call._replace(axis=resolved_axes(call, rank))
 
     call = call._replace(axis=(call.axis or 0) % rank)
     own, target = shape_of(call.initial), initial_shape(call)

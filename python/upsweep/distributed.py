@@ -11,7 +11,7 @@ import torch
 from torch.distributed.tensor import DTensor
 
 from upsweep import _dtensor, _rank_autograd, _shards
-from upsweep._call import Call, check_out, normalized, type_name
+from upsweep._call import Call, check_out, normalized, resolved_axes, type_name
 from upsweep._dispatch import dispatch
 from upsweep._functions import Axes, Axis, _either
 from upsweep._ranks import Ranks
@@ -126,7 +126,7 @@ def _checked(call: Call) -> Call:
         return call
     if call.x.ndim == 0:
         raise ValueError(f"{call.name_of('x')} has no dimensions: a shard needs the scanned axis")
-    return call._replace(axis=_shards.resolved_axes(call, result.ndim)[0])
+    return call._replace(axis=resolved_axes(call, result.ndim)[0])
 
 
 def _run(call: Call, group: Any) -> Any:

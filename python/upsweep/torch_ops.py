@@ -70,6 +70,9 @@ class _Torch:
 
 TORCH = _Torch()
 
+#: For derivatives, which choose their own dtypes. Autocast's `cat` refuses the other 16-bit float.
+without_autocast = torch._C._DisableAutocast
+
 
 def _ones(shape: _tracing.Shape) -> list[bool]:
     """Equal for an operand and its result just if the operand is not broadcast."""
@@ -145,7 +148,8 @@ class Upsweep(torch.autograd.Function):
         found = {}
         if gradients[0] is not None:
             wanted = [name for name, flag in zip(INPUTS, needed[1:], strict=False) if flag]
-            found = _gradients.cotangents(TORCH, *_saved(context), gradients[0], wanted)
+            with without_autocast():
+                found = _gradients.cotangents(TORCH, *_saved(context), gradients[0], wanted)
         return (None, *map(found.get, INPUTS), *[None] * (len(needed) - 1 - len(INPUTS)))
 
     @staticmethod
@@ -157,7 +161,7 @@ class Upsweep(torch.autograd.Function):
         named = {name: tangent for name, tangent in pairs if tangent is not None}
         # torch turns forward mode off here, which would lose the tangents of an outer jvp. With it
         # on, this level's own must be taken off first.
-        with torch.autograd.forward_ad._set_fwd_grad_enabled(True):
+        with torch.autograd.forward_ad._set_fwd_grad_enabled(True), without_autocast():
             kept = {name: _primal(array) for name, array in call.arrays().items()}
             return _gradients.tangent(TORCH, call.with_members(kept), _primal(result), named)
 

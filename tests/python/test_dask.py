@@ -77,6 +77,17 @@ def test_a_negative_start_does_not_cancel_a_true():
     assert computed(upsweep.cumsum(lazy, dtype=bool, initial=-1)).all()
 
 
+def test_what_a_mask_leaves():
+    x = da.arange(4.0, chunks=2)
+    assert not np.signbit(upsweep.sum(x[x > 9]).compute())
+    assert np.signbit(upsweep.sum(-x[x == 0]).compute())
+    assert upsweep.add(x[x > 1], x.sum()).compute().tolist() == [8, 9]
+    assert upsweep.linear_scan(x.sum(), x[x > 0]).compute().tolist() == [1, 8, 51]
+    three = x[x > 2].compute_chunk_sizes()
+    assert upsweep.add(x, three).compute().tolist() == [3, 4, 5, 6]
+    assert upsweep.cumsum(x[:, None], 1, initial=three).compute()[:, 0].tolist() == [3, 4, 5, 6]
+
+
 def test_the_carry_is_float64():
     x = np.random.default_rng(0).random(4096, "float32")
     lazy, expected = da.from_array(x, 16), rounded_once(x)

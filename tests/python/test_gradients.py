@@ -150,6 +150,14 @@ def test_vmap_over_offsets(differentiating_kind):
     assert kind.get(result).tolist() == [[1, 1, 2], [1, 2, 1]]
 
 
+def test_autocast_to_the_other_16_bit_float():
+    torch = pytest.importorskip("torch")
+    x = torch.ones(3, dtype=torch.float16, requires_grad=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        upsweep.linear_scan(x, x)[-1].backward()
+    assert x.grad.tolist() == [1, 2, 3]
+
+
 def test_complex(host_kind):
     call, arrays = prepared(host_kind, cumsum, [X, (6, 1)], SEGMENTED, "complex128")
     arrays[1] = arrays[1].real

@@ -65,6 +65,47 @@ def test_an_integer_result_has_no_gradient():
     assert jax.grad(function)(jnp.ones(3)).tolist() == [1, 2, 3]
 
 
+def test_a_traced_option_beside_numpy_data():
+    x = np.ones(3, np.float32)
+    assert jax.grad(lambda h: upsweep.linear_scan(0.5, x, initial=h)[-1])(1.0) == 0.125
+    totals = jax.jit(lambda offsets: upsweep.sum(x, offsets=offsets))(jnp.array([0, 1, 3]))
+    assert totals.tolist() == [1, 2]
+
+
+def test_gradients_under_strict_promotion():
+    def function(x):
+        return upsweep.linear_scan(x, upsweep.cumsum(x, dtype=jnp.float32))[-1]
+
+    x = jnp.ones(3, jnp.bfloat16)
+    with jax.numpy_dtype_promotion("strict"):
+        assert jax.grad(function)(x).tolist() == [3, 3, 4]
+
+
+def test_explicit_sharding_is_kept_and_differentiated():
+    script = """
+        import jax, jax.numpy as jnp, upsweep
+        from jax.sharding import AxisType, PartitionSpec as P
+        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_num_cpu_devices", 2)
+        whole = jnp.arange(8.0).reshape(4, 2) / 8
+        for function, spec in [
+            (lambda x: upsweep.cumsum(x, 0, initial=x.sum(0)), P("rows", None)),
+            (lambda x: upsweep.cumsum(x, 0, include_initial=True), P(None, None)),
+            (lambda x: upsweep.sum(x, 1), P("rows")),
+            (lambda x: upsweep.sum(x, 0, offsets=[0, 1, 3, 4]), P(None, None)),
+            (lambda x: upsweep.add(x, 1), P("rows", None)),
+            (lambda x: upsweep.linear_scan(x, x.sum(0), 1), P("rows", None)),
+        ]:
+            gradient = jax.grad(lambda x: jnp.sin(function(x)).sum())
+            expected = gradient(whole).tolist()
+            with jax.set_mesh(jax.make_mesh((2,), ("rows",), (AxisType.Explicit,))):
+                x = jax.device_put(whole, P("rows"))
+                same = jnp.allclose(gradient(x), jnp.array(expected))
+                print(jax.typeof(function(x)).sharding.spec == spec and same)
+    """
+    assert run_python(script).stdout == "True\n" * 6
+
+
 def test_with_jit_disabled():
     with jax.disable_jit():
         assert upsweep.cumsum(jnp.ones(3)).tolist() == [1, 2, 3]

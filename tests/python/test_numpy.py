@@ -98,6 +98,14 @@ def test_masks_are_never_dropped():
             call()
 
 
+def test_missing_values_are_refused():
+    pandas, arrow = map(pytest.importorskip, ("pandas", "pyarrow"))
+    for column in (lambda values: pandas.Series(values, dtype="Int64"), arrow.array):
+        assert upsweep.cumsum(column([1, 2])).tolist() == [1, 3]
+        with pytest.raises(TypeError, match="missing values"):
+            upsweep.cumsum(column([1, None]))
+
+
 def test_subclasses_with_arithmetic_of_their_own_are_refused():
     class Metres(np.ndarray):
         def __array_ufunc__(self, *arguments, **options):

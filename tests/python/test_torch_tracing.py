@@ -1,5 +1,6 @@
 """torch.compile, torch.export, torch.func, and tensors without data."""
 
+import numpy as np
 import pytest
 
 import upsweep
@@ -60,6 +61,32 @@ def test_compiled_out_scalars_and_transposes(device):
     for start in (0.5, 1.5, 2):
         compiled(x, out, start)
         assert out[:, 0].tolist() == [2 + (1 + start) * step for step in (1, 2, 3)]
+
+
+def scaled_by(number, x):
+    return upsweep.linear_scan(number, upsweep.add(number, x), initial=number)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_compiled_numpy_scalar_is_still_a_number(dtype):
+    def function(x):
+        return scaled_by(np.exp(-0.1), x)
+
+    x = torch.ones(50, dtype=dtype, requires_grad=True)
+    results = torch.compile(function, fullgraph=True, backend="aot_eager")(x), function(x)
+    assert results[0].dtype == dtype
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(result.sum(), x) for result in results))
+
+
+def test_export_of_numbers_made_from_a_dynamic_size():
+    class Scaled(torch.nn.Module):
+        def forward(self, x):
+            return scaled_by(1 / x.shape[0], upsweep.add(x, x.shape[0]))
+
+    sizes = [{0: torch.export.Dim.DYNAMIC}]
+    exported = torch.export.export(Scaled(), (torch.ones(4),), dynamic_shapes=sizes)
+    assert_close(exported.module()(torch.ones(7)), Scaled()(torch.ones(7)))
 
 
 def test_a_length_that_depends_on_data():

@@ -12,7 +12,7 @@ from dask.task_spec import Task, TaskRef
 
 from upsweep import _shards
 from upsweep._adapters.numpy import as_array
-from upsweep._call import Call, type_name
+from upsweep._call import Call, resolved_axes, type_name
 from upsweep._dispatch import dispatch
 from upsweep._functions import sum
 
@@ -46,11 +46,17 @@ def _rehearsed(call: Call) -> Any:
     return dispatch(call.with_arrays(empty))
 
 
+def _broadcastable(array: Any) -> Any:
+    """Dask cannot broadcast an axis of size one that also has empty chunks."""
+    return array.rechunk({axis: 1 for axis, size in enumerate(array.shape) if size == 1})
+
+
 def _broadcast(call: Call) -> Call:
     """Gives two array operands the same chunks. Neither is expanded in memory."""
     if not all(isinstance(operand, dask.array.Array) for operand in (call.x, call.a)):
         return call
-    if call.x.chunks == call.a.chunks:
+    is_point = call.a.ndim == 0 or (call.operation == "add" and call.x.ndim == 0)
+    if is_point or call.x.chunks == call.a.chunks:
         return call
     try:
         numpy.broadcast_shapes(call.a.shape, call.x.shape)
@@ -59,7 +65,7 @@ def _broadcast(call: Call) -> Call:
             f"a has shape {call.a.shape} and b has shape {call.x.shape}: "
             "they must be known, and broadcast together"
         ) from None
-    x, a = dask.array.broadcast_arrays(call.x, call.a)
+    x, a = dask.array.broadcast_arrays(_broadcastable(call.x), _broadcastable(call.a))
     return call._replace(x=x, a=a)
 
 
@@ -76,13 +82,21 @@ def _name(call: Call) -> str:
     return f"upsweep-{call.operation}-{tokenize(*call)}"
 
 
+def _unless_empty(total: Any, chunk: Any) -> Any:
+    """An empty chunk leaves no total: then it changes no zero's sign, and an empty sum is +0."""
+    return total[tuple(map(slice, chunk.shape))] if 0 in chunk.shape else total
+
+
 def _chunk_total(call: Call, chunk: Any, axis: Any, keepdims: bool) -> Any:
-    return _shards.total(call._replace(x=chunk, axis=axis, keepdims=keepdims))
+    return _unless_empty(_shards.total(call._replace(x=chunk, axis=axis, keepdims=True)), chunk)
 
 
-def _last_total(call: Call, is_empty: bool, totals: Any, axis: Any, keepdims: bool) -> Any:
-    result = _shards.converted(sum(totals, axis, keepdims=keepdims), call.dtype)
-    return numpy.zeros_like(result) if is_empty else result
+def _partial_total(totals: Any, axis: Any, keepdims: bool) -> Any:
+    return _unless_empty(sum(totals, axis, keepdims=True), totals)
+
+
+def _last_total(call: Call, totals: Any, axis: Any, keepdims: bool) -> Any:
+    return _shards.converted(sum(totals, axis, keepdims=keepdims), call.dtype)
 
 
 def _sum(call: Call, meta: Any) -> Any:
@@ -90,8 +104,8 @@ def _sum(call: Call, meta: Any) -> Any:
     return dask.array.reduction(
         call.x,
         functools.partial(_chunk_total, options),
-        functools.partial(_last_total, options, 0 in call.x.shape),
-        axis=_shards.resolved_axes(call, call.x.ndim),
+        functools.partial(_last_total, options),
+        axis=resolved_axes(call, call.x.ndim),
         keepdims=call.keepdims,
         dtype=meta.dtype,
         split_every=_FAN_IN,
@@ -99,10 +113,6 @@ def _sum(call: Call, meta: Any) -> Any:
         name="upsweep-sum",
         meta=meta,
     )
-
-
-def _partial_total(totals: Any, axis: Any, keepdims: bool) -> Any:
-    return sum(totals, axis, keepdims=keepdims)
 
 
 def _total(call: Call, x: Any, a: Any) -> Any:
@@ -125,7 +135,7 @@ def _chunked_initial(call: Call, axis: int) -> Any:
     chunks = (*call.x.chunks[:axis], *along, *call.x.chunks[axis + 1 :])
     shape = tuple(numpy.sum(extents).item() for extents in chunks)
     try:
-        return dask.array.broadcast_to(call.initial, shape).rechunk(chunks)
+        return dask.array.broadcast_to(_broadcastable(call.initial), shape).rechunk(chunks)
     except ValueError:
         raise ValueError(
             f"initial has shape {call.initial.shape}: it must broadcast to {shape}"
@@ -141,7 +151,9 @@ def _result_chunks(call: Call, axis: int) -> tuple[Any, ...]:
 
 
 def _chunk(operand: Any, index: tuple[int, ...]) -> Any:
-    return TaskRef((operand.name, *index)) if isinstance(operand, dask.array.Array) else operand
+    if not isinstance(operand, dask.array.Array):
+        return operand
+    return TaskRef((operand.name, *index[: operand.ndim]))
 
 
 def _along_axis(call: Call, meta: Any) -> Any:
@@ -150,7 +162,7 @@ def _along_axis(call: Call, meta: Any) -> Any:
     A chunk stays in memory from its total until its scan. One fold of all the totals would keep
     them all there, and a carry from chunk to chunk falls ever further behind the reading.
     """
-    (axis,) = _shards.resolved_axes(call, call.x.ndim)
+    (axis,) = resolved_axes(call, call.x.ndim)
     counts = call.x.numblocks
     if counts[axis] > 1:
         _shards.refuse_offsets(call, f"rechunk so that axis {axis} is a single chunk")

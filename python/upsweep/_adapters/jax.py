@@ -14,7 +14,7 @@ from jax.interpreters import ad, batching, mlir
 from upsweep import _core, _gradients, _tracing
 from upsweep._adapters.numpy import DTYPES, as_array, native_dtype
 from upsweep._adapters.numpy import run as run_with_numpy
-from upsweep._call import FLAGS, INPUTS, Call
+from upsweep._call import FLAGS, INPUTS, Call, resolved_axes
 
 native_dtype("dtype", jnp.bfloat16)
 jax.ffi.register_ffi_target("upsweep", _core.xla_cpu_handler(), platform="cpu")
@@ -116,7 +116,8 @@ def _with_tangent(primals: Any, tangents: Any, *, static: _Static) -> tuple[Any,
         return result, ad.Zero(jax.typeof(result).to_tangent_aval())
     pairs = zip(static.members, tangents, strict=True)
     named = {member: tangent for member, tangent in pairs if type(tangent) is not ad.Zero}
-    return result, _gradients.tangent(_JAX, static.join(primals), result, named)
+    with jax.numpy_dtype_promotion("standard"):
+        return result, _gradients.tangent(_JAX, static.join(primals), result, named)
 
 
 def _transposed(gradient: Any, *arrays: Any, static: _Static) -> list[Any]:
@@ -126,7 +127,8 @@ def _transposed(gradient: Any, *arrays: Any, static: _Static) -> list[Any]:
         wanted = [member for member, array in pairs if ad.is_undefined_primal(array)]
         call = static.join([x.aval if ad.is_undefined_primal(x) else x for x in arrays])
         # A recurrence is not linear in `a`, so its gradient is never asked for here.
-        found = _gradients.cotangents(_JAX, call, None, gradient, wanted)
+        with jax.numpy_dtype_promotion("standard"):
+            found = _gradients.cotangents(_JAX, call, None, gradient, wanted)
     return [found.get(member) for member in static.members]
 
 
@@ -160,10 +162,33 @@ def _with_own_dtype(call: Call) -> Call:
     return call._replace(dtype=jax.eval_shape(stock, jnp.empty(0, call.x.dtype)).dtype)
 
 
+def _gathered(array: Any) -> Any:
+    """The whole array on each device, if its type says that it is sharded."""
+    sharding = jax.typeof(array).sharding
+    if not any(sharding.spec):
+        return array
+    return jax.sharding.reshard(array, sharding.update(spec=jax.sharding.PartitionSpec()))
+
+
+def _sharded_like_inputs(call: Call, result: Any) -> Any:
+    """Gives the result's type the inputs' sharding, along each axis that has kept its size."""
+    inputs = [array for member, array in call.arrays().items() if member in ("x", "a")]
+    if not any(any(jax.typeof(array).sharding.spec) for array in inputs):
+        return result
+    joint = jax.typeof(functools.reduce(jnp.logical_and, inputs))
+    spec = list(joint.sharding.spec)
+    if call.operation == "sum" or call.include_initial:
+        for axis in reversed(resolved_axes(call, len(spec))):
+            spec[axis : axis + 1] = [None] if result.ndim == joint.ndim else []
+    sharding = joint.sharding.update(spec=jax.sharding.PartitionSpec(*spec))
+    return jax.sharding.reshard(result, sharding)
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _run_compiled(static: _Static, *arrays: Any) -> Any:
     call = _with_own_dtype(static.join(arrays))
-    result = _tracing.run(_JAX, call, DTYPES)
+    result = _tracing.run(_JAX, call.with_arrays(lambda _, array: _gathered(array)), DTYPES)
+    result = _sharded_like_inputs(call, result)
     # jit turns a Python scalar into a weakly typed array. It still must not widen the result.
     if call.dtype is None and getattr(call.a, "weak_type", False):
         return result.astype(call.x.dtype)

@@ -62,6 +62,17 @@ def promote(a: Any, b: Any, out: Any) -> tuple[int, Any, Any]:
 LIBRARY = _core.add_numpy(sys.modules[__name__])
 
 
+def _has_missing_values(value: Any) -> bool:
+    """Whether pandas, or a column of Arrow or Polars, masks values that NumPy would make NaN."""
+    if hasattr(type(value), "null_count") and len(getattr(value, "shape", (0,))) == 1:
+        return bool(value.null_count() if callable(value.null_count) else value.null_count)
+    if not hasattr(value, "isna"):
+        return False
+    dtypes = value.dtypes if value.ndim > 1 else [value.dtype]
+    has_mask = any(hasattr(dtype, "na_value") for dtype in dtypes)
+    return has_mask and bool(numpy.asarray(value.isna()).any())
+
+
 def _check_meaning(name: str, value: Any) -> None:
     """Refuses what numpy.asarray would strip of its mask, its subclass's rules or its device."""
     masked = sys.modules.get("numpy.ma")
@@ -82,6 +93,8 @@ def _check_meaning(name: str, value: Any) -> None:
             f"{name} is a {type_name(value)} on a GPU, and would have to move to the CPU: "
             "all arrays must be of one library and on one device"
         )
+    elif _has_missing_values(value):
+        raise TypeError(f"{name} is a {type_name(value)} with missing values: fill them first")
     elif getattr(value, "requires_grad", False):
         raise TypeError(f"{name} requires a gradient, which a NumPy result would lose")
 
@@ -99,7 +112,10 @@ def as_array(name: str, value: Any) -> numpy.ndarray[Any, Any]:
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from None
     if array.dtype == object and not isinstance(value, numpy.ndarray):
-        raise TypeError(f"{name} is a {type_name(value)}: it must be a dense array of numbers")
+        raise TypeError(
+            f"{name} is a {type_name(value)}: it must be a dense array of numbers, "
+            "with integers of at most 64 bits"
+        )
     dtype = native_dtype(name, array.dtype)
     return array if _is_readable(array) else array.astype(dtype)
 

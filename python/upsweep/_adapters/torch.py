@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ import torch
 from upsweep import _core
 from upsweep._call import Call, check_out, is_scalar, type_name
 from upsweep._dtypes import DTypes
+from upsweep._tracing import rehearsed_dtype
 
 if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     raise ImportError(f"upsweep needs torch 2.10 or later, and this is {torch.__version__}")
@@ -52,6 +54,9 @@ def promote(a: Any, b: Any, out: Any) -> tuple[int, Any, Any]:
 
 LIBRARY = _core.add_torch(sys.modules[__name__])
 
+#: What torch.export makes of numbers that depend on a dynamic size.
+_SYMBOL_DTYPES = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64}
+
 
 def _as_tensor(name: str, value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
@@ -75,7 +80,10 @@ def _as_tensor(name: str, value: Any) -> Any:
 def _python_number(value: Any) -> Any:
     """torch takes a NumPy scalar as it takes Python's."""
     numpy = sys.modules.get("numpy")
-    return value.item() if numpy is not None and isinstance(value, numpy.generic) else value
+    is_numpy = numpy is not None and (
+        isinstance(value, numpy.generic) or (type(value) is numpy.ndarray and value.ndim == 0)
+    )
+    return value.item() if is_numpy else value
 
 
 def converted(call: Call) -> Call:
@@ -89,7 +97,26 @@ def converted(call: Call) -> Call:
     return call
 
 
+def run_with_traced_scalars(call: Call, members: Collection[str]) -> Any:
+    """Runs a call whose named members are numbers that a graph holds as tensors on the CPU."""
+    device = (call.a if "x" in members or is_scalar(call.x) else call.x).device
+    call = converted(call.with_members({name: getattr(call, name).to(device) for name in members}))
+    if call.operation != "linear_scan" or "a" not in members:
+        return run(call)
+    # Unlike a tensor, a number enters in float64 and does not widen the result.
+    dtype = rehearsed_dtype(call._replace(a=0.0), DTYPES)
+    states = run(call._replace(x=call.x.to(dtype), a=call.a.double(), dtype=None, out=None))
+    return run(Call("sum", states, axis=(), dtype=dtype, out=call.out))
+
+
 def run(call: Call) -> Any:
+    symbols = {
+        member: torch.scalar_tensor(value, dtype=_SYMBOL_DTYPES[type(value)], device="cpu")
+        for member, value in call.arrays().items()
+        if type(value) in _SYMBOL_DTYPES
+    }
+    if symbols:
+        return run_with_traced_scalars(call.with_members(symbols), symbols)
     call = converted(call)
     result = _core.run_if_plain(call)
     if result is not None:
