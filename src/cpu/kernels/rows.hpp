@@ -55,6 +55,9 @@ void sum_rows(const Tile tile) {
 template <class Op, Spacing Spaced>
 void cumsum_rows(const Tile tile) {
   using Lane = LaneOf<Op>;
+  // Where nearly all segments are empty, the branch round them is easy to predict.
+  const bool ragged =
+      tile.edges != nullptr && 2 * (tile.edges[tile.runs.size] - tile.edges[0]) > tile.runs.size;
   for (int64_t index = 0; index < tile.runs.size; ++index) {
     const Run<Op, Lanes::steps, Spaced> run(tile, index);
     auto carry = Pack<Lane>::all(static_cast<const Lane*>(tile.starts)[index * tile.start_stride]);
@@ -87,7 +90,7 @@ void cumsum_rows(const Tile tile) {
         [&](int64_t step, int count) UPSWEEP_INLINE_LAMBDA {
           run.write(advance(done + step, count), done + step, 0, count);
         },
-        tile.edges != nullptr);
+        ragged);
     if (tile.include_total) run.write(carry, run.size(), 0, 1);
     if (tile.keeps_totals) *static_cast<Lane*>(tile.totals) = total.sum();
   }
