@@ -108,7 +108,7 @@ def _below_autograd(operation: str, *arguments: Any) -> Any:
         return _OPERATORS[operation](*arguments)
 
 
-class Outline(NamedTuple):
+class _Outline(NamedTuple):
     """What is kept of a tensor whose values no derivative needs."""
 
     shape: _tracing.Shape
@@ -116,7 +116,7 @@ class Outline(NamedTuple):
 
 
 def outlined(call: Call) -> Call:
-    return call.with_arrays(lambda _, array: Outline(tuple(array.shape), array.dtype))
+    return call.with_arrays(lambda _, array: _Outline(tuple(array.shape), array.dtype))
 
 
 class Upsweep(torch.autograd.Function):

@@ -13,6 +13,9 @@ inline constexpr std::int64_t state_padding = 64;
 /// and prefetchers and cache sets serve only a few.
 inline constexpr std::int64_t wide_tile_depth = 4;
 
+/// Columns at least this far apart share no cache line, as those of a transposed operand do not.
+inline constexpr std::int64_t cache_line_bytes = 64;
+
 /// The most steps of a sum that a tile has.
 inline constexpr std::int64_t most_block_steps = 32768;
 

@@ -17,8 +17,7 @@ namespace role = detail::role;
 
 /// A thread that shares a scan has three blocks of input in its L2 cache at once.
 constexpr int64_t block_bytes = 64 << 10;
-/// These keep the longest chain of additions under 2^13, as the error bound needs.
-constexpr int64_t most_row_steps = most_block_steps;
+/// With most_block_steps, keeps every chain of additions under 2^13, as the error bound needs.
 constexpr int64_t most_column_steps = 4096;
 /// Shorter pieces of a row defeat the hardware's prefetcher, so they are a last resort.
 constexpr int64_t strip_bytes = 2048;
@@ -26,12 +25,13 @@ constexpr int64_t least_strip_columns = 64;
 /// Elements that pay for waking a thread. Threads that share a scan read its input twice.
 constexpr int64_t elements_per_thread = 32 << 10;
 constexpr int64_t prefetch_bytes = 4096;
+constexpr int64_t prefetch_columns = 32;
 
 int64_t block_steps(const AxisProblem& problem, int64_t size) {
   const int64_t row_bytes = problem.inner.size * size;
   if (problem.inner.size == 1) {
-    return is_scan(problem.operation) ? std::min(block_bytes / size, most_row_steps)
-                                      : most_row_steps;
+    return is_scan(problem.operation) ? std::min(block_bytes / size, most_block_steps)
+                                      : most_block_steps;
   }
   // Joining blocks of a recurrence costs as much again as running it, and wide ones need none.
   if (problem.operation == Operation::linear_scan && problem.inner.size >= 4 * least_strip_columns)
@@ -92,14 +92,13 @@ int64_t prefetch_distance(const AxisPlan& plan, int operand, int64_t size) {
   if (plan.runs.piece > 1 && run_bytes <= 4 * prefetch_bytes) {
     return ceiling_divide(prefetch_bytes, run_bytes) * plan.runs.dim.stride[operand];
   }
-  if (plan.columns.piece > 32 &&
-      std::abs(plan.columns.dim.stride[operand]) >
-          std::max<int64_t>(std::abs(plan.steps.dim.stride[operand]), 63)) {
-    return 32 * plan.columns.dim.stride[operand];  // The operand is transposed.
-  }
+  const int64_t column_stride = plan.columns.dim.stride[operand];
+  const bool transposed = std::abs(column_stride) >= cache_line_bytes &&
+                          std::abs(column_stride) > std::abs(plan.steps.dim.stride[operand]);
+  if (transposed && plan.columns.piece > prefetch_columns) return prefetch_columns * column_stride;
   if (plan.steps.dim.size <= wide_tile_depth && step_bytes >= prefetch_bytes) {
     // There are no later steps to fetch, so each step looks along its own columns.
-    return prefetch_bytes / wide_tile_depth / size * plan.columns.dim.stride[operand];
+    return prefetch_bytes / wide_tile_depth / size * column_stride;
   }
   return std::max<int64_t>(prefetch_bytes / step_bytes, wide_tile_depth) *
          plan.steps.dim.stride[operand];

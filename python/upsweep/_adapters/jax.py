@@ -162,18 +162,23 @@ def _with_own_dtype(call: Call) -> Call:
     return call._replace(dtype=jax.eval_shape(stock, jnp.empty(0, call.x.dtype)).dtype)
 
 
+def _is_sharded(array: Any) -> bool:
+    """Whether the array's type says so, as it does on an explicit mesh."""
+    return any(jax.typeof(array).sharding.spec)
+
+
 def _gathered(array: Any) -> Any:
-    """The whole array on each device, if its type says that it is sharded."""
-    sharding = jax.typeof(array).sharding
-    if not any(sharding.spec):
+    """The whole array on each device."""
+    if not _is_sharded(array):
         return array
+    sharding = jax.typeof(array).sharding
     return jax.sharding.reshard(array, sharding.update(spec=jax.sharding.PartitionSpec()))
 
 
 def _sharded_like_inputs(call: Call, result: Any) -> Any:
     """Gives the result's type the inputs' sharding, along each axis that has kept its size."""
     inputs = [array for member, array in call.arrays().items() if member in ("x", "a")]
-    if not any(any(jax.typeof(array).sharding.spec) for array in inputs):
+    if not any(map(_is_sharded, inputs)):
         return result
     joint = jax.typeof(functools.reduce(jnp.logical_and, inputs))
     spec = list(joint.sharding.spec)

@@ -13,8 +13,8 @@ namespace {
 template <class Lane, class Function>
 UPSWEEP_INLINE void for_each_patch(const Tile& tile, int64_t steps, const Function& function) {
   const bool transposed =
-      tile.columns.stride[role::input] >= 64 ||
-      (tile.data[role::output] != nullptr && tile.columns.stride[role::output] >= 64);
+      tile.columns.stride[role::input] >= cache_line_bytes ||
+      (tile.data[role::output] != nullptr && tile.columns.stride[role::output] >= cache_line_bytes);
   const bool few = tile.columns.size <= 4 * Pack<Lane>::lanes && !tile.streams;
   const int64_t depth = tile.columns.size <= Pack<Lane>::lanes ? steps
                         : transposed                           ? 64
