@@ -96,7 +96,7 @@ class DeviceScope {
   ~DeviceScope() {
     if (previous_ == device_) return;
     try {
-      static_cast<void>(library_.exchange_device(previous_));
+      library_.restore_device(previous_);
     } catch (nb::python_error& error) {
       error.discard_as_unraisable("restoring the current GPU");
     }

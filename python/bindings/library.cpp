@@ -20,6 +20,8 @@ Cuda Library::place(int /*device*/, Allocator& /*pool*/) const {
 
 int Library::exchange_device(int device) const { return device; }
 
+void Library::restore_device(int device) const { static_cast<void>(exchange_device(device)); }
+
 std::optional<DType> Library::dtype_from(nb::handle object) const {
   for (int code = 0; code < dtype_count; ++code) {
     if (used_[code].is(object)) return static_cast<DType>(code);

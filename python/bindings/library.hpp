@@ -54,6 +54,8 @@ class Library {
   virtual Cuda place(int device, Allocator& pool) const;
   /// Makes a GPU the current one, and returns the one that was.
   [[nodiscard]] virtual int exchange_device(int device) const;
+  /// Goes back to the one that was.
+  virtual void restore_device(int device) const;
 
   [[nodiscard]] std::optional<DType> dtype_from(nb::handle object) const;
   [[nodiscard]] nb::handle object_for(DType type) const;

@@ -44,7 +44,8 @@ class Torch final : public Library {
         empty_on_cpu_(adapter.attr("empty_on_cpu")),
         empty_on_gpu_(adapter.attr("empty_on_gpu")),
         increment_version_(adapter.attr("increment_version")),
-        exchange_device_(adapter.attr("exchange_device")) {
+        exchange_device_(adapter.attr("exchange_device")),
+        restore_device_(adapter.attr("restore_device")) {
     if (api_->header.version.major != DLPACK_MAJOR_VERSION) {
       throw nb::import_error("this torch speaks a later DLPack than upsweep does: upgrade upsweep");
     }
@@ -137,6 +138,8 @@ class Torch final : public Library {
     return nb::cast<int>(exchange_device_(device));
   }
 
+  void restore_device(int device) const override { restore_device_(device); }
+
  private:
   const DLPackExchangeAPI* api_;
   nb::object tensor_type_;
@@ -153,6 +156,7 @@ class Torch final : public Library {
   nb::object empty_on_gpu_;
   nb::object increment_version_;
   nb::object exchange_device_;
+  nb::object restore_device_;
   nb::object current_level_ = interned("_current_level");
   nb::object requires_grad_ = interned("requires_grad");
 };

@@ -79,6 +79,15 @@ def test_a_compiled_numpy_scalar_is_still_a_number(dtype):
     assert_close(*(torch.autograd.grad(result.sum(), x) for result in results))
 
 
+def test_a_compiled_numpy_scalar_beside_a_list():
+    def function(a):
+        return upsweep.linear_scan(a, [1.0, 2.0], initial=np.exp(0.0))
+
+    a = torch.full((2,), 0.5, dtype=torch.float64)
+    compiled = torch.compile(function, backend="aot_eager")
+    assert compiled(a).tolist() == [1.5, 2.75]
+
+
 def test_export_of_numbers_made_from_a_dynamic_size():
     class Scaled(torch.nn.Module):
         def forward(self, x):

@@ -37,7 +37,9 @@ is_autocasting = functools.partial(torch.is_autocast_enabled, "cuda")
 empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
 empty_on_gpu = torch._C._dynamo.guards._empty_strided_cuda  # type: ignore[attr-defined]
 increment_version = torch._C._increment_version
+# The pair that `with torch.cuda.device` uses. The second creates no context on an unused GPU.
 exchange_device = torch.cuda._exchange_device
+restore_device = torch.cuda._maybe_exchange_device
 
 
 def promote(a: Any, b: Any, out: Any) -> tuple[int, Any, Any]:
@@ -99,7 +101,7 @@ def converted(call: Call) -> Call:
 
 def run_with_traced_scalars(call: Call, members: Collection[str]) -> Any:
     """Runs a call whose named members are numbers that a graph holds as tensors on the CPU."""
-    device = (call.a if "x" in members or is_scalar(call.x) else call.x).device
+    device = (call.x if isinstance(call.x, torch.Tensor) and "x" not in members else call.a).device
     call = converted(call.with_members({name: getattr(call, name).to(device) for name in members}))
     if call.operation != "linear_scan" or "a" not in members:
         return run(call)
