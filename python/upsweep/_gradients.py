@@ -27,7 +27,7 @@ def tangent(framework: Framework, call: Call, result: Any, tangents: dict[str, A
 
     x = tangents.get("x")
     if call.operation == "linear_scan" and "a" in tangents:
-        drive = framework.cast(tangents["a"], call.dtype) * _states_before(framework, call, result)
+        drive = framework.cast(tangents["a"], call.dtype) * states_before(framework, call, result)
         x = drive if x is None else framework.apply(Call("add", drive, x, (), call.dtype))
     linear = call._replace(x=zeros() if x is None else x, initial=tangents.get("initial"))
     if call.operation == "add":
@@ -121,15 +121,20 @@ def _through_recurrence(
     adjoint = framework.apply(backward)
     whole = {"x": adjoint}
     if "a" in wanted:
-        whole["a"] = adjoint * _states_before(framework, call, result)
+        whole["a"] = adjoint * states_before(framework, call, result)
     if "initial" in wanted:
-        first = _first_steps(framework, call, adjoint)
-        first = framework.cast(first, _wider(framework, first, call.initial))
-        whole["initial"] = first * _first_factors(framework, call, first)
+        whole["initial"] = of_initial(framework, call, adjoint)
     return whole
 
 
-def _states_before(framework: Framework, call: Call, result: Any) -> Any:
+def of_initial(framework: Framework, call: Call, adjoint: Any) -> Any:
+    """The gradient of a recurrence's `initial` for each line or segment, from that of `b`."""
+    first = _first_steps(framework, call, adjoint)
+    first = framework.cast(first, _wider(framework, first, call.initial))
+    return first * _first_factors(framework, call, first)
+
+
+def states_before(framework: Framework, call: Call, result: Any) -> Any:
     """The state that each step of a recurrence began with."""
     initial = call.initial
     if hasattr(initial, "shape"):

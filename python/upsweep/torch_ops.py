@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from upsweep import _core, _gradients, _tracing
+from upsweep import _core, _eager_backward, _gradients, _tracing
 from upsweep._adapters.torch import DTYPES, LIBRARY, promote
 from upsweep._call import INPUTS, Call, check_distinct, is_scalar
 
@@ -148,8 +148,9 @@ class Upsweep(torch.autograd.Function):
         found = {}
         if gradients[0] is not None:
             wanted = [name for name, flag in zip(INPUTS, needed[1:], strict=False) if flag]
+            arguments = (TORCH, *_saved(context), gradients[0], wanted)
             with without_autocast():
-                found = _gradients.cotangents(TORCH, *_saved(context), gradients[0], wanted)
+                found = _eager_backward.cotangents(*arguments) or _gradients.cotangents(*arguments)
         return (None, *map(found.get, INPUTS), *[None] * (len(needed) - 1 - len(INPUTS)))
 
     @staticmethod

@@ -91,6 +91,21 @@ def test_torch_in_both_modes_to_second_order(torch_kind, function, shapes, optio
     )
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_backward_pass_is_the_same_recorded_or_not(torch_kind, axis, reverse):
+    torch = torch_kind.module
+    a, b, weights = (
+        torch_kind.put(strategies.values((3, 70, 2), np.dtype("float64"), i)) for i in range(3)
+    )
+    b[1, 30, 1] = torch.nan  # It must stay in its line.
+    operands = [a.cos().requires_grad_(), b.requires_grad_()]
+    states = upsweep.linear_scan(*operands, axis, initial=0.5, reverse=reverse)
+    recorded = torch.autograd.grad(states, operands, weights, create_graph=True)
+    plain = torch.autograd.grad(states, operands, weights)
+    torch.testing.assert_close(plain, recorded, rtol=1e-12, atol=1e-12, equal_nan=True)
+
+
 @every_case
 def test_torch_forward_over_forward(function, shapes, options, torch_kind):
     torch = torch_kind.module
