@@ -10,9 +10,11 @@ namespace upsweep::gpu {
 namespace {
 
 void run_sum(const detail::AxisProblem& problem, const Target& target) {
-  detail::visit_dtype(problem.operands[role::input].dtype, [&]<class Stored>(Stored) {
-    using In = std::conditional_t<std::is_same_v<Stored, std::int64_t>, std::uint64_t, Stored>;
+  visit_summand(problem, [&]<class In>(In) {
     using Operator = detail::Plus<In>;
+    if (const Walk walk = choose_walk(problem, sizeof(In)); walk != Walk::none) {
+      return run_stretches(problem, walk, target);
+    }
     if (suits_row_sums(problem, sizeof(In))) {
       return for_each_launch(problem, [&](const detail::AxisProblem& part) {
         const RowSums sums = plan_row_sums(part, sizeof(In), target.chip());

@@ -1,25 +1,11 @@
 // The kernel that runs before a segmented one, with a thread for each segment.
 #pragma once
 
+#include "cuda/bad_offsets.cuh"
 #include "upsweep/cuda/segments.cuh"
 #include "upsweep/cuda/warp.cuh"
 
-// The check on the offsets is an assertion in every build.
-#undef NDEBUG
-#include <cassert>
-
 namespace upsweep::gpu {
-
-/// Traps with a message, as a bad index does in torch. One lane speaks for its warp.
-UPSWEEP_DEVICE void check_segment(const detail::Segments& segments, std::int64_t segment,
-                                  std::int64_t begin, std::int64_t end) {
-  const bool bad = begin < 0 || end < begin || end > segments.length ||
-                   (segment == 0 && begin != 0) ||
-                   (segment + 1 == segments.count && end != segments.length);
-  const int first_bad_lane = __ffs(__ballot_sync(all_lanes, bad)) - 1;
-  assert(first_bad_lane != threadIdx.x % warp_size &&
-         "upsweep: offsets must start at 0, never fall, and end at the axis length");
-}
 
 /// Records the segment of each tile's first step. The warp does each of its segments together,
 /// since one segment may hold every tile. The segment begins in `own_tile`.
@@ -96,19 +82,15 @@ __global__ void __launch_bounds__(Threads)
   const bool exists = segment < segments.count;
   const std::int64_t begin = exists ? segments.begin(segment) : 0;
   const std::int64_t end = exists ? segments.begin(segment + 1) : 0;
-  check_segment(segments, segment, begin, end);
+  require_offsets(begin >= 0 && begin <= end && end <= segments.length &&
+                  (segment > 0 || begin == 0) &&
+                  (segment + 1 != segments.count || end == segments.length));
   if (blockIdx.y == 0) {
-    // Other lanes may get here before an assertion stops them, so bad positions are clamped.
-    const std::uint32_t tile_steps = tiling.dims[dim::step].extent;
-    const auto clamp = [&](std::int64_t position) -> std::uint64_t {
-      return min(max(position, std::int64_t{0}), segments.length);
-    };
-    const auto own_tile = static_cast<std::uint32_t>(clamp(begin) / tile_steps);
-    const std::uint32_t first_tile =
-        own_tile + (clamp(begin) > std::uint64_t{own_tile} * tile_steps ? 1 : 0);
+    const std::uint64_t tile_steps = tiling.dims[dim::step].extent;
+    const auto own_tile = static_cast<std::uint32_t>(begin / tile_steps);
+    const std::uint32_t first_tile = own_tile + (begin > own_tile * tile_steps ? 1 : 0);
     std::uint32_t end_tile = first_tile;
-    if (clamp(end) > std::uint64_t{first_tile} * tile_steps)
-      end_tile = (clamp(end) + tile_steps - 1) / tile_steps;
+    if (end > first_tile * tile_steps) end_tile = (end + tile_steps - 1) / tile_steps;
     record_tiles(scratch, segment, own_tile, first_tile, end_tile);
   }
   zero_empty(

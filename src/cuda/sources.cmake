@@ -11,6 +11,7 @@ target_sources(upsweep PRIVATE
   src/cuda/integer_cumsum.cu
   src/cuda/linear_scan.cu
   src/cuda/backend.cu
+  src/cuda/stretches.cu
   src/cuda/elementwise.cu
   src/cuda/float_cumsum.cu
   src/cuda/runtime.cpp

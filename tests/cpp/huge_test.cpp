@@ -104,6 +104,24 @@ TEST_P(Huge, Sums) {
   });
 }
 
+TEST_P(Huge, SumsOfWideColumnsAndOfSegments) {
+  const std::int64_t width = 301;
+  const std::int64_t rows = past_32_bits / width;
+  const std::int64_t edges[] = {0, 1000, past_32_bits - 1000, past_32_bits};
+  const Memory offsets(on_gpu(), sizeof(edges));
+  offsets.write(0, edges, sizeof(edges));
+  auto* x = make<Byte>(past_32_bits, 255);
+  auto* totals = make<std::int64_t>(3 + width, 0);
+  if (IsSkipped()) return;
+  launch([&](const Place& place) {
+    sum(place, {x, past_32_bits}, {totals, 3}, {.offsets = ConstView(offsets.data(), int64, {4})});
+    sum(place, {x, Dims{rows, width}}, {totals + 3, width}, {.axes = Dims{0}});
+  });
+  expect_last<std::int64_t>([&](std::int64_t i, std::int64_t value) {
+    return value == 255 * (i < 3 ? edges[i + 1] - edges[i] : rows);
+  });
+}
+
 TEST_P(Huge, Segments) {
   const std::int64_t edge = past_32_bits - 1000;
   const std::int64_t edges[] = {0, edge, past_32_bits};

@@ -52,6 +52,22 @@ TEST_P(Layout, EveryMisalignmentOfMatricesAndWiderOutputs) {
   }
 }
 
+TEST_P(Layout, RowsThatEndWithinASector) {
+  const std::pair<DType, DType> pairs[] = {
+      {uint8, uint8},     {uint8, int32}, {float16, float16}, {bfloat16, float32},
+      {float32, float32}, {int32, int64}, {float64, float64}};
+  for (const auto& [dtype, result] : pairs) {
+    for (const std::int64_t columns : {33, 57, 64, 65, 107, 131, 301}) {
+      for (const std::int64_t steps : {9, 40, 100, 700}) {
+        const Array x = random.values(dtype, {steps < 100 ? 3 : 1, steps, columns}, steps % 3);
+        check_all(*this, x, Array(result, x.shape, columns % 3), 1);
+        cumsum(x, result, {.axis = 1, .include_initial = true});
+        cumsum(x, x, {.axis = 1});
+      }
+    }
+  }
+}
+
 void check_strides(Checked& test, DType dtype, std::int64_t rows, std::int64_t columns) {
   std::vector<Array> inputs = layouts(dtype, rows, columns);
   inputs.push_back(Array(dtype, {1, columns}).repeat(0, rows));

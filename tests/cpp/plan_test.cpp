@@ -9,7 +9,7 @@
 #include "core/fold.hpp"
 #include "upsweep/cuda/plan_map.hpp"
 #include "upsweep/cuda/plan_parts.hpp"
-#include "upsweep/cuda/plan_rows.hpp"
+#include "upsweep/cuda/plan_stretches.hpp"
 
 namespace upsweep::gpu {
 namespace {
@@ -143,7 +143,8 @@ TEST(Plan, TilesCoverAnyLayoutAndFitEveryChip) {
     ASSERT_LE(tiling.shared_bytes, l4.shared_bytes);
     for (const TiledDim& tiled : tiling.dims) {
       ASSERT_LE(tiled.extent, tiled.size);
-      ASSERT_EQ(tiled.tiles.value, ceil_div(tiled.size, tiled.extent));
+      ASSERT_EQ(tiled.tiles.value,
+                ceil_div(tiled.size - tiled.overlap, tiled.extent - tiled.overlap));
     }
     ASSERT_GE(tiling.runs.value * tiling.run_steps.value, tiling.dims[dim::step].extent);
     ASSERT_EQ(tiling.tree.levels > 0, tiling.dims[dim::step].tiles.value > 1);
@@ -177,6 +178,11 @@ Summary summarize(const Case& each, const Chip& chip) {
   if (each.traits.kernel != Kernel::scan && suits_row_sums(each.problem, each.traits.input_size)) {
     const RowSums sums = plan_row_sums(each.problem, each.traits.input_size, chip);
     return {{1, sums.parts, sums.lane_bits, sums.chunks}, 0, sums.scratch_slots};
+  }
+  const Walk walk = choose_walk(each.problem, each.traits.input_size);
+  if (each.traits.kernel != Kernel::scan && walk != Walk::none) {
+    const Stretches plan = plan_stretches(each.problem, walk, each.traits.input_size);
+    return {{3, plan.depth, plan.stretch, plan.slack}, 0, plan.scratch_slots};
   }
   const Tiling tiling = plan_tiles(each.problem, each.traits, chip);
   return {{2, tiling.runs.value, tiling.run_steps.value, tiling.passes, tiling.tree.radix_bits},
@@ -213,6 +219,49 @@ TEST(Plan, ScratchIsUnderTwoPercentOfTheDataMoved) {
     ASSERT_LE(summarize(each, h100).scratch_slots * sizeof(Slot), moved / 50 + 64)
         << each.description;
   }
+}
+
+TEST(Plan, StripsOverlapInRaggedRowsExceptInPlace) {
+  for (const DType type : {DType::float16, DType::float32, DType::float64}) {
+    const ConstView x(address(4096), type, {2, 1000, 1001});
+    const Case apart = contiguous(x.shape, {type, type}, Kernel::scan);
+    const Case in_place = make_case(x, x, Kernel::scan);
+    EXPECT_EQ(plan_tiles(apart.problem, apart.traits, h100).dims[dim::column].overlap,
+              sector_bytes / size_of(type) - 1);
+    EXPECT_EQ(plan_tiles(in_place.problem, in_place.traits, h100).dims[dim::column].overlap, 0);
+    EXPECT_EQ(summarize(apart, h100).order, summarize(in_place, h100).order);
+  }
+}
+
+TEST(Plan, StretchesCoverThePathInShortChains) {
+  Draw draw;
+  int planned = 0;
+  for (int i = 0; i < 20000; ++i) {
+    const Dims shape = {draw.size(4), draw.size(30), i % 3 == 0 ? 1 : draw.size(16)};
+    Case each = contiguous(shape, draw.types(), Kernel::commutative_reduction);
+    const int size = each.traits.input_size;
+    if (i % 2 == 0) {
+      each.problem.segments = {.offsets = address(8), .count = draw.size(24), .length = shape[1]};
+    }
+    const Walk walk = choose_walk(each.problem, size);
+    if (walk == Walk::none || shape[1] * shape[2] > std::int64_t{1} << 36) continue;
+    ++planned;
+    SCOPED_TRACE(each.description);
+    const Stretches plan = plan_stretches(each.problem, walk, size);
+    const std::int64_t threads = walk == Walk::row ? warp_size : 1;
+    const std::int64_t part = plan.depth * plan.stretch;
+    ASSERT_EQ(plan.parts, ceil_div(plan.path, part));
+    ASSERT_LE(plan.stretch, longest_chain * threads);
+    ASSERT_LT(plan.slack, plan.stretch);
+    ASSERT_LE(threads * plan.depth * plan.width.value, stretch_threads);
+    ASSERT_LE((plan.depth + 1) << plan.search_bits, stretch_threads);
+    if (plan.parts > 1) {
+      ASSERT_LE(plan.width.value * pack_columns(walk, size), stretch_threads);
+      ASSERT_LE(plan.scratch_slots * sizeof(Slot),
+                shape[0] * plan.path * shape[2] * size / 50 + 64);
+    }
+  }
+  EXPECT_GT(planned, 1000);
 }
 
 TEST(Plan, PartsOfAnOversizedProblemCoverItOnce) {

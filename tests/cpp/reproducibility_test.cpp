@@ -54,7 +54,7 @@ TEST_P(Reproducibility, AcrossRunsThreadsAndAlignments) {
 
 TEST_P(Reproducibility, AloneOrInABatch) {
   const Dims batches[] = {{9, 70001, 1}, {150, 9001, 1}, {400, 1001, 1}, {3000, 37, 1},
-                          {9000, 7, 1},  {9, 20001, 3},  {40, 1100, 20}};
+                          {9000, 7, 1},  {9, 20001, 3},  {40, 1100, 20}, {7, 1100, 75}};
   for (const Dims& shape : batches) {
     const Array a = random.gates(float64, shape, 1);
     const Array x = random.values(float64, shape);

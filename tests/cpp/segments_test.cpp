@@ -51,6 +51,29 @@ TEST_P(Segments, LongOnesDownColumns) {
   check_all(*this, float32, {1, 40000, 32}, Array::of(int32, {0, 25001, 25002, 40000}));
 }
 
+TEST_P(Segments, SpanManyBlocksOfASum) {
+  for (const std::int64_t mean : {3, 1000, 100000, 3000000}) {
+    for (const Dims& shape : {Dims{1, 2500001, 1}, Dims{3, 300001, 1}}) {
+      const DType dtype = random.pick(each_size);
+      sum(random.values(dtype, shape), dtype == uint8 ? int64 : dtype,
+          {.axes = Dims{1}, .offsets = random.offsets(shape[1], mean)});
+    }
+  }
+}
+
+TEST_P(Segments, DownTheColumnsOfALargeArray) {
+  // A GPU sums these in stretches from 32 MB up.
+  for (const auto& [dtype, columns] :
+       {std::pair(float32, 131), {bfloat16, 256}, {int8, 544}, {float64, 67}}) {
+    const Array x = random.values(dtype, {66000, columns});
+    const Array bunched =
+        Array(int32, {4000}).fill([](std::int64_t i) { return i / 1000 * 22000; });
+    for (const Array& offsets : {random.offsets(66000, 20), random.offsets(66000, 9000), bunched}) {
+      sum(x, dtype == int8 ? int32 : dtype, {.axes = Dims{0}, .offsets = offsets});
+    }
+  }
+}
+
 TEST_P(Segments, BeginOnTheEdgesOfTiles) {
   for (const std::int64_t length : {32, 256, 4096, 8192}) {
     const Array offsets =
@@ -65,6 +88,8 @@ TEST_P(Segments, MostlyEmpty) {
   const Array offsets = Array(int32, {60001}).fill([](std::int64_t i) { return i / 20001 * 5000; });
   check_all(*this, float32, {1, 10000, 1}, offsets);
   check_all(*this, float32, {1, 10000, 2}, offsets);
+  const Array apart = Array(int32, {60001}).fill([](std::int64_t i) { return i / 20001 * 50000; });
+  sum(random.values(float32, {100000}), float32, {.offsets = apart});
 }
 
 TEST_P(Segments, FarOutnumberTheSteps) {
@@ -92,6 +117,7 @@ TEST_P(Segments, EveryDType) {
   for (const DType dtype : all_dtypes()) {
     check_all(*this, dtype, {1, 5001, 1}, random.offsets(5001, 30));
     check_all(*this, dtype, {1, 301, 19}, random.offsets(301, 30));
+    sum(random.values(dtype, {20001}), dtype, {.offsets = random.offsets(20001, 30)});
   }
 }
 

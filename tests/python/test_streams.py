@@ -204,6 +204,11 @@ def test_temporaries_come_from_cupy_and_go_back():
         ("cumsum(x, offsets=offsets)", [0, 7000, 3000, 10000]),
         ("sum(x, offsets=offsets)", [0, 2**40]),
         ("linear_scan(0.5, x, offsets=offsets)", [-5, 10000]),
+        ("sum(x.repeat(100), offsets=offsets)", [0, 700_000, 300_000, 10**6]),
+        ("sum(x.repeat(100), offsets=offsets)", [0, 20, 10, 10**6]),
+        ("sum(x.repeat(100), offsets=offsets)", [0, -(2**63), 2**63 - 1, 10**6]),
+        ("sum(x.repeat(1000, 1), 0, offsets=offsets)", [0, 20, 10, 1000]),
+        ("sum(x.repeat(1000, 1), 0, offsets=offsets)", [0, 20, 999]),
     ],
 )
 def test_bad_offsets_trap_with_a_message(call, offsets):

@@ -5,6 +5,7 @@
 // tree is deep. Every fold keeps the order of its terms.
 #pragma once
 
+#include "upsweep/cuda/posted.cuh"
 #include "upsweep/cuda/run.cuh"
 
 namespace upsweep::gpu {
@@ -71,10 +72,11 @@ class Carry {
   /// Brings the tile's own slots into L2, so that neither writer nor readers wait for memory.
   static UPSWEEP_DEVICE void prefetch_slots(const Tiling& tiling, const Scratch& scratch,
                                             const Tile& tile) {
-    if (tiling.tree.levels == 0 || threadIdx.x >= tile.extent[dim::column] * words ||
-        tile.is_last(tiling))
+    if (tiling.tree.levels == 0 || threadIdx.x >= tile.extent[dim::column] || tile.is_last(tiling))
       return;
-    prefetch(node_slots(tiling, scratch, tile, tile.index) + threadIdx.x);
+    const Slot* first = node_slots(tiling, scratch, tile, tile.index) + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < words; ++i) prefetch(first + i * tiling.dims[dim::column].size);
   }
 
   /// Publishes the tile's `total`, and the total of each group of tiles that this one completes.
@@ -108,9 +110,9 @@ class Carry {
   static constexpr int words = slots_in<State>;
   static constexpr int in_flight = words == 1 ? nodes_in_flight : 1;
 
-  struct Payload {
-    std::uint64_t word[words];
-  };
+  [[nodiscard]] UPSWEEP_DEVICE std::int64_t word_stride() const {
+    return tiling_.dims[dim::column].size;
+  }
 
   [[nodiscard]] UPSWEEP_DEVICE std::uint32_t group_mask() const {
     return (1U << tiling_.tree.radix_bits) - 1;
@@ -131,7 +133,8 @@ class Carry {
   }
 
   /// The first slot of the node `back` places before this tile's. Levels are stored one after the
-  /// other, with the columns of each word side by side.
+  /// other, with the columns of each word side by side. Threads that have a column in common
+  /// publish the same bits to the same slot.
   [[nodiscard]] UPSWEEP_DEVICE Slot* slot(int level, int back) const {
     std::uint32_t node = own_node(level) - back;
 #pragma unroll 1
@@ -144,19 +147,13 @@ class Carry {
   static UPSWEEP_DEVICE Slot* node_slots(const Tiling& tiling, const Scratch& scratch,
                                          const Tile& tile, std::uint32_t node) {
     const std::int64_t row = std::int64_t{tile.slab} * tiling.tree.nodes + node;
-    const std::int64_t line =
-        row * tiling.dims[dim::column].size + std::int64_t{tile.strip} * tiling.columns.value;
-    return scratch.slots + tiling.tree.first_slot + line * words;
+    const TiledDim& columns = tiling.dims[dim::column];
+    return scratch.slots + tiling.tree.first_slot + row * words * columns.size +
+           columns.first(tile.strip);
   }
 
   UPSWEEP_DEVICE void publish(int level, const State& state) const {
-    Payload payload = {};
-    memcpy(&payload, &state, sizeof(State));
-    Slot* first = slot(level, 0);
-#pragma unroll
-    for (int i = 0; i < words; ++i) {
-      store_slot(first + i * tile_.extent[dim::column], {payload.word[i], scratch_.tag});
-    }
+    Posted<State>(state, scratch_.tag).store(slot(level, 0), word_stride());
   }
 
   /// Waits for nodes [begin, end) of the list of siblings from `level` up, which has the nearest
@@ -166,7 +163,7 @@ class Carry {
     const Slot* node = nullptr;
     int level_end = 0;
     const auto find = [&](int position) {
-      if (position < level_end) return node -= words * tiling_.dims[dim::column].size;
+      if (position < level_end) return node -= words * word_stride();
       int level_begin = 0;
 #pragma unroll 1
       for (; position >= level_end; ++level) level_begin = level_end, level_end += siblings(level);
@@ -175,41 +172,19 @@ class Carry {
 #pragma unroll 1
     for (int position = begin; position < end; position += in_flight) {
       const Slot* nodes[in_flight];
-      Slot seen[in_flight][words];
+      Posted<State> seen[in_flight];
 #pragma unroll
       for (int n = 0; n < in_flight; ++n) {
-        if (position + n < end) read(nodes[n] = find(position + n), seen[n]);
+        if (position + n < end) seen[n] = {nodes[n] = find(position + n), word_stride()};
       }
 #pragma unroll
       for (int n = 0; n < in_flight; ++n) {
-        if (position + n < end) state = op_.combine(await(nodes[n], seen[n]), state);
+        if (position + n >= end) continue;
+        while (!seen[n].is_from(scratch_.tag)) seen[n] = {nodes[n], word_stride()};
+        state = op_.combine(seen[n].state(), state);
       }
     }
     return state;
-  }
-
-  UPSWEEP_DEVICE void read(const Slot* node, Slot (&seen)[words]) const {
-#pragma unroll
-    for (int i = 0; i < words; ++i) seen[i] = load_slot(node + i * tile_.extent[dim::column]);
-  }
-
-  UPSWEEP_DEVICE State await(const Slot* node, Slot (&seen)[words]) const {
-    while (true) {
-      Payload payload;
-      bool ready = true;
-#pragma unroll
-      for (int i = 0; i < words; ++i) {
-        ready = ready && seen[i].tag == scratch_.tag;
-        payload.word[i] = seen[i].payload;
-      }
-      if (ready) {
-        State state;
-        memcpy(&state, &payload, sizeof(State));
-        return state;
-      }
-
-      read(node, seen);
-    }
   }
 
   /// Folds the siblings of levels [level, end) into `result`, and says whether there were any.

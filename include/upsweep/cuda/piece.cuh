@@ -13,6 +13,11 @@ UPSWEEP_DEVICE int skew(const char* address) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % chunk_bytes);
 }
 
+/// The bytes from an address to the first sector that begins at or after it.
+UPSWEEP_DEVICE int to_sector(const char* address) {
+  return static_cast<int>(-reinterpret_cast<std::uintptr_t>(address) % sector_bytes);
+}
+
 /// Starts a load: in bulk, holding the barrier's phase open until it lands, or else as chunk loads.
 /// Chunks are read whole, unless they reach beyond the array. Those bytes go by a lane each.
 UPSWEEP_DEVICE void start_piece_load(int shared, const char* global, int bytes, const Bounds& array,
@@ -46,8 +51,7 @@ UPSWEEP_DEVICE void prepare_piece_store() {
 /// Starts a store. Each write to part of a sector costs L2 as much as many whole ones, so the
 /// bytes at either end go in one request, by a lane each.
 UPSWEEP_DEVICE void start_piece_store(char* global, int shared, int bytes) {
-  const int head =
-      min(static_cast<int>(-reinterpret_cast<std::uintptr_t>(global) % sector_bytes), bytes);
+  const int head = min(to_sector(global), bytes);
   const int body = (bytes - head) / sector_bytes * sector_bytes;
   const int lane = lane_index();
   if constexpr (has_bulk_copy) {

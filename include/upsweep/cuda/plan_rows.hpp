@@ -94,8 +94,8 @@ inline Ring plan_ring(const detail::AxisProblem& problem, const KernelTraits& tr
     return ceil_div(length, ring_warps * warp_size * (run_bytes / step_bytes));
   };
   const std::int64_t fewest = tiles_at(ring_longest_run_bytes);
-  const bool stretched =
-      fewest == 1 || (fewest <= ring_wave && tiles_at(ring_run_bytes) > ring_wave);
+  const bool stretched = fewest == 1 || (fewest <= tuned_multiprocessors &&
+                                         tiles_at(ring_run_bytes) > tuned_multiprocessors);
   const int longest_run = (stretched ? ring_longest_run_bytes : ring_run_bytes) / step_bytes;
   const std::int64_t parts = ceil_div(length, ring_warps * warp_size * longest_run);
   const auto part = static_cast<int>(ceil_div(length, parts));

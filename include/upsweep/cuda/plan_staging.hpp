@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 
 #include "upsweep/cuda/tiling.hpp"
 #include "upsweep/cuda/tuning.hpp"
@@ -54,7 +55,7 @@ class StagingPlanner {
     // A piece sits at its global address modulo a chunk, and whole chunks are written, so
     // unaligned pieces need a chunk's boundary between them.
     const bool aligned = starts_aligned(piece_dims);
-    const bool chunked = piece_dims == count_ || (!dense && piece >= (aligned ? 32 : 64));
+    const bool chunked = piece_dims == count_ || (!dense && piece >= sector_bytes);
     const int slack = aligned || operand_ == role::output ? 0 : chunk_bytes - 1;
     int span = size_;
     for (int i = 0; i < count_; ++i) {
@@ -95,7 +96,7 @@ class StagingPlanner {
 
   /// Threads that work on one batch row.
   [[nodiscard]] int row_threads() const {
-    return static_cast<int>(tiling_.runs.value) * extent(dim::column);
+    return static_cast<int>(tiling_.runs.value * tiling_.columns.value);
   }
 
   /// Whether the lanes of a warp read neighbours along `d` at once.
@@ -128,7 +129,7 @@ class StagingPlanner {
         if (length(d) > 1) steps |= stride(d);
         continue;
       }
-      if (!covers(d)) steps |= extent(d) * stride(d);
+      if (!covers(d)) steps |= tiling_.dims[d].first(1) * stride(d);
       if (tiling_.dims[d].stride[operand_] < 0) {
         address += stride(d);
         steps |= length(d) * stride(d);
@@ -136,6 +137,14 @@ class StagingPlanner {
     }
     for (int d = 0; d < tiling_.outer_count; ++d) steps |= tiling_.outer[d].stride[operand_];
     return (address | steps) % chunk_bytes == 0;
+  }
+
+  /// The pieces from one chunk of a strand to the next: a number after which both memories are
+  /// aligned as before, and that leaves every thread a strand if `across` do not.
+  [[nodiscard]] int strand_gap(int across) const {
+    const std::int64_t alignment = operand_ == role::output ? sector_bytes : chunk_bytes;
+    const auto period = static_cast<int>(alignment / std::gcd(alignment, staging_.level_stride[1]));
+    return std::max(tile_threads / (across * period), 1) * period;
   }
 
   /// Assigns the dimensions to the copy's levels, given the pitches.
@@ -165,7 +174,7 @@ class StagingPlanner {
     }
     const int piece = counts[0] * size_;
     chunked = chunked && staging_.level_stride[0] == size_ && staging_.level_pitch[0] == size_ &&
-              (level == 0 || piece >= 32);
+              (level == 0 || piece >= sector_bytes);
     const bool few_pieces = level == 0 || piece >= least_bulk_bytes;
     staging_.transfer = !chunked     ? Transfer::elements
                         : few_pieces ? Transfer::pieces
@@ -174,7 +183,7 @@ class StagingPlanner {
     if (chunked) {
       const bool aligned = starts_aligned(piece_dims);
       counts[0] = ceil_div(piece + (aligned ? 0 : chunk_bytes - 1), chunk_bytes);
-      staging_.regular = aligned && level == 1 && counts[0] <= tile_threads;
+      counts[1] = few_pieces ? counts[1] : std::min(counts[1], strand_gap(counts[0] * counts[2]));
     }
     staging_.piece_units = Divisor(counts[0]);
     staging_.middle = Divisor(counts[1]);

@@ -5,60 +5,15 @@
 // batch, an address or the chip.
 #pragma once
 
-#include <limits>
-#include <stdexcept>
-
-#include "upsweep/cuda/plan_staging.hpp"
+#include "upsweep/cuda/plan_stores.hpp"
 
 namespace upsweep::gpu {
-
-enum class Kernel : std::uint8_t {
-  scan,
-  reduction,
-  /// A reduction whose operator allows any order of steps.
-  commutative_reduction,
-  /// A scan whose steps do not depend on each other.
-  elementwise,
-};
-
-/// What a plan needs to know of the kernel and its operator. Sizes are in bytes.
-struct KernelTraits {
-  Kernel kernel;
-  int input_size;
-  int output_size;
-  int state_size;
-
-  template <class Operator>
-  static constexpr KernelTraits of(Kernel kernel) {
-    return {kernel, sizeof(typename Operator::Input), sizeof(typename Operator::Output),
-            sizeof(typename Operator::State)};
-  }
-};
-
-struct Chip {
-  int multiprocessors;
-  /// The most dynamic shared memory that one block may have.
-  int shared_bytes;
-};
-
-inline std::uint32_t checked_blocks(std::int64_t count) {
-  if (count > std::numeric_limits<std::int32_t>::max()) {
-    throw std::invalid_argument("the array has too many pieces for one launch: 2^31 or more");
-  }
-  return static_cast<std::uint32_t>(count);
-}
-
-inline std::int64_t row_count(const detail::AxisProblem& problem) {
-  std::int64_t count = 1;
-  for (const detail::Dim& outer : problem.outer) count *= outer.size;
-  return count;
-}
 
 class Planner {
  public:
   /// The problem has at most max_outer + 1 outer dimensions.
   Planner(const detail::AxisProblem& problem, const KernelTraits& traits, const Chip& chip)
-      : problem_(problem), traits_(traits), chip_(chip) {
+      : problem_(problem), traits_(traits), chip_(chip), stores_(problem, traits) {
     std::copy_n(problem.operands, role::count, tiling_.operands);
     tiling_.segments = problem.segments;
     tiling_.exclusive = problem.exclusive;
@@ -66,6 +21,7 @@ class Planner {
 
     copy_dims();
     cut_lines();
+    stores_.spare_sectors(tiling_);
     choose_passes();
     fill_batch();
     count_tiles();
@@ -76,9 +32,6 @@ class Planner {
   [[nodiscard]] const Tiling& tiling() const { return tiling_; }
 
  private:
-  [[nodiscard]] bool writes_steps() const {
-    return traits_.kernel == Kernel::scan || traits_.kernel == Kernel::elementwise;
-  }
   [[nodiscard]] bool segmented() const { return problem_.segments.offsets != nullptr; }
   [[nodiscard]] bool has_second() const { return problem_.operands[role::second].data != nullptr; }
   [[nodiscard]] std::int64_t steps() const {
@@ -87,21 +40,10 @@ class Planner {
   [[nodiscard]] int state_slots() const { return slots_for(traits_.state_size); }
   int& extent(int d) { return tiling_.dims[d].extent; }
 
-  /// Whether a warp's stores to neighbouring columns fill whole sectors with no help.
-  [[nodiscard]] bool stores_directly() const {
-    const std::int64_t row = problem_.inner.size * traits_.output_size;
-    if (problem_.inner.stride[role::output] != traits_.output_size) return false;
-    return row % sector_bytes == 0 || (problem_.inner.size > warp_size && steps() > staged_steps);
-  }
-
-  [[nodiscard]] bool has_own_region() const {
-    return writes_steps() && traits_.input_size != traits_.output_size && !stores_directly();
-  }
-
   /// Elements that fit a tile.
   [[nodiscard]] int capacity() const {
-    const int bytes =
-        traits_.input_size * (has_second() ? 2 : 1) + (has_own_region() ? traits_.output_size : 0);
+    const int bytes = traits_.input_size * (has_second() ? 2 : 1) +
+                      (stores_.has_own_region() ? traits_.output_size : 0);
     return std::max(tile_bytes / bytes, tile_threads);
   }
 
@@ -125,8 +67,10 @@ class Planner {
   /// The most columns in a strip of lines that take several runs. Slots cost the same for every
   /// column, so tiles that have less room for input stay narrow, and so tall.
   [[nodiscard]] int widest_strip() const {
-    if (has_own_region()) return warp_size;
+    if (stores_.has_own_region()) return warp_size;
     const bool aligned = problem_.inner.size * traits_.input_size % sector_bytes == 0;
+    // Whole rows are copied in bulk, however they lie.
+    if (!aligned && problem_.inner.size <= tile_threads / 2) return tile_threads / 2;
     const int column_bytes = traits_.input_size * (traits_.state_size > 8 && has_second() ? 2 : 1);
     return std::clamp((aligned ? 1 : 2) * strip_bytes / column_bytes, warp_size, tile_threads / 2);
   }
@@ -135,8 +79,11 @@ class Planner {
   [[nodiscard]] int strip_width(int most) const {
     const std::int64_t inner = problem_.inner.size;
     if (inner <= most) return static_cast<int>(inner);
-    const int sector = std::max(sector_bytes / traits_.input_size, 1);
-    const int unit = most >= sector && inner % sector == 0 ? sector : 1;
+    int unit = 1;
+    for (const int size : {traits_.output_size, traits_.input_size}) {
+      const int sector = std::max(sector_bytes / size, 1);
+      if (most >= sector && inner % sector == 0) unit = sector;
+    }
     const std::int64_t strips = ceil_div(inner, most / unit * unit);
     return round_up(static_cast<int>(ceil_div(inner, strips)), unit);
   }
@@ -173,7 +120,7 @@ class Planner {
 
   /// Chooses the columns of a tile, and cuts each line into tiles and runs.
   void cut_lines() {
-    const int longest_run = capacity() / tile_threads;
+    int longest_run = capacity() / tile_threads;
     int runs = 1;
     int run_steps = 0;
     if (steps() <= longest_run) {
@@ -182,6 +129,15 @@ class Planner {
     } else {
       extent(dim::column) = strip_width(widest_strip());
       runs = tile_threads / extent(dim::column);
+      if (traits_.widens() && problem_.inner.size > warp_size &&
+          problem_.inner.size * traits_.input_size % chunk_bytes != 0) {
+        // Each run is whole warps, which can then overlap. Padding takes some of the tile's room.
+        runs = static_cast<int>(std::bit_floor<unsigned>(runs));
+        const int row = tile_threads / runs * traits_.input_size;
+        longest_run = std::min(longest_run, longest_run * row / (row + chunk_bytes));
+      } else if (extent(dim::column) == problem_.inner.size) {
+        longest_run = capacity() / (runs * extent(dim::column));
+      }
       const std::int64_t tiles = ceil_div(steps(), runs * longest_run);
       if (tiles == 1) {
         const auto needed = static_cast<unsigned>(ceil_div(steps(), longest_run));
@@ -203,8 +159,7 @@ class Planner {
   /// Elements for a tile of whole lines: fewer than fit, if that spreads a small problem wider.
   [[nodiscard]] int worth_a_block() const {
     const std::int64_t elements = problem_.inner.size * steps() * row_count(problem_);
-    const bool narrow = problem_.inner.size <= warp_size &&
-                        (!writes_steps() || traits_.input_size == traits_.output_size);
+    const bool narrow = problem_.inner.size <= warp_size && !traits_.widens();
     const int most = narrow ? capacity() * narrow_tile_bytes / tile_bytes : capacity();
     return static_cast<int>(std::min<std::int64_t>(most, elements / fewest_tiles));
   }
@@ -219,7 +174,7 @@ class Planner {
 
   /// Fills the tile with batch rows, as far as threads and shared memory go.
   void fill_batch() {
-    const int row_threads = static_cast<int>(tiling_.runs.value) * extent(dim::column);
+    const int row_threads = static_cast<int>(tiling_.runs.value * tiling_.columns.value);
     int rows = std::max(tile_threads / row_threads, 1);
     if (tiling_.runs.value == 1) {
       rows = std::max(rows, worth_a_block() / (extent(dim::column) * extent(dim::step)));
@@ -238,7 +193,7 @@ class Planner {
 
   /// Whether each element of the output can take the place of one of the input.
   [[nodiscard]] bool can_overwrite_input() const {
-    if (traits_.input_size != traits_.output_size) return false;
+    if (traits_.widens()) return false;
     for (const TiledDim& tiled : tiling_.dims) {
       if (tiled.extent > 1 && tiled.stride[role::input] == 0) return false;
     }
@@ -253,7 +208,7 @@ class Planner {
     if (has_second()) {
       end = StagingPlanner(tiling_, role::second, traits_.input_size).lay_out(end, dense);
     }
-    if (writes_steps() && !stores_directly()) {
+    if (traits_.writes_steps() && !stores_.is_direct()) {
       StagingPlanner output(tiling_, role::output, traits_.output_size);
       if (can_overwrite_input()) {
         output.lay_over_input();
@@ -274,7 +229,7 @@ class Planner {
   void count_tiles() {
     std::int64_t blocks = 1;
     const auto count = [&](TiledDim& tiled, std::int64_t size, int passes) {
-      const std::int64_t tiles = ceil_div(size, std::int64_t{tiled.extent} * passes);
+      const std::int64_t tiles = ceil_div(size - tiled.overlap, tiled.first(passes));
       blocks = checked_blocks(blocks * tiles);
       tiled.tiles = Divisor(tiles);
     };
@@ -311,9 +266,9 @@ class Planner {
       tiling_.staging[role::second].bounds = Bounds(problem_, role::second, traits_.input_size);
     const std::int64_t bytes =
         problem_.inner.size * problem_.axis.size * row_count(problem_) * traits_.input_size;
-    tiling_.evict_first = !writes_steps() && bytes <= evict_first_bytes;
+    tiling_.evict_first = !traits_.writes_steps() && bytes <= evict_first_bytes;
 
-    if (!writes_steps() || tiling_.tree.levels == 0) return;
+    if (!traits_.writes_steps() || tiling_.tree.levels == 0) return;
 
     const int resident = chip_.shared_bytes / (tiling_.shared_bytes + block_overhead_bytes);
     tiling_.multiprocessors = chip_.multiprocessors;
@@ -337,6 +292,7 @@ class Planner {
   const detail::AxisProblem& problem_;
   const KernelTraits& traits_;
   const Chip& chip_;
+  StorePlanner stores_;
   Tiling tiling_;
 };
 

@@ -19,6 +19,7 @@ struct Run {
   /// Columns vary fastest, so that a warp's lanes touch neighbouring elements where there are any.
   UPSWEEP_DEVICE Run(const Tiling& tiling, const Tile& tile, std::uint32_t item) {
     column = tiling.columns.split(item);
+    column -= static_cast<unsigned>(column) / warp_size * tiling.warp_overlap;
     index = tiling.runs.split(item);
     row = item;
     first = index * tiling.run_steps.value;

@@ -48,10 +48,14 @@ class RunScanner {
     Output before = exclusive_value(op_, state, opens() && !given_initial());
     // A segment with no `initial` restarts by selection, so lanes whose segments end at different
     // steps stay together.
-    const auto visit = [&](const Step<Operator>& step, bool tail) {
+    const auto visit = [&](const Step<Operator>& step, bool tail, auto... owned) {
       state = step.extend(op_, state);
       const Output after = op_.finish(state);
-      *reinterpret_cast<Output*>(output) = takes_exclusive && tiling_.exclusive ? before : after;
+      [[maybe_unused]] const auto low_bits =
+          static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(output));
+      if ((((__funnelshift_r(owned, owned, low_bits) & 1) != 0) && ...)) {
+        *reinterpret_cast<Output*>(output) = takes_exclusive && tiling_.exclusive ? before : after;
+      }
       output += stride;
       before = tail ? Output{} : after;
       state = tail ? blank_state(op_) : state;
@@ -68,7 +72,13 @@ class RunScanner {
         before = op_.finish(state);
       }
     }
-    reader_.for_each(lines_, visit);
+    if (slots_in<State> == 1 && may_overlap_warps(sizeof(Output)) && tiling_.warp_overlap > 0) {
+      reader_.for_each(lines_, [&, owned = owned_places()](const Step<Operator>& step, bool tail) {
+        visit(step, tail, owned);
+      });
+    } else {
+      reader_.for_each(lines_, visit);
+    }
     if (takes_exclusive && tiling_.include_total && tile_.is_last(tiling_) &&
         static_cast<std::uint32_t>(tile_.extent[dim::step] - run_.first) <
             tiling_.run_steps.value) {
@@ -81,6 +91,19 @@ class RunScanner {
 
   /// Whether the run's first step is the first of its line or segment.
   [[nodiscard]] UPSWEEP_DEVICE bool opens() const { return start_.begin == run_.first; }
+
+  /// Where warps overlap, a sector is written by the one that has its first byte among the columns
+  /// that the next lacks. Bit i says whether this thread writes a result that is i bytes into one.
+  [[nodiscard]] UPSWEEP_DEVICE std::uint32_t owned_places() const {
+    const int first = run_.column - lane_index();
+    const int into_warp = lane_index() * sizeof(Output);
+    const int into_next = into_warp - (warp_size - tiling_.warp_overlap) * sizeof(Output);
+    const auto up_to = [](int place) { return place < 0 ? 0 : ~0U >> max(31 - place, 0); };
+    const bool leads = tile_.strip == 0 && first == 0;
+    const bool ends =
+        tile_.is_last_strip(tiling_) && first + warp_size >= tile_.extent[dim::column];
+    return (leads ? ~0U : up_to(into_warp)) & ~(ends ? 0 : up_to(into_next));
+  }
 
   [[nodiscard]] UPSWEEP_DEVICE bool given_initial() const {
     return tiling_.operands[role::initial].present;

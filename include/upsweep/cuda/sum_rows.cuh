@@ -5,6 +5,7 @@
 #pragma once
 
 #include "upsweep/cuda/plan_rows.hpp"
+#include "upsweep/cuda/unaligned.cuh"
 #include "upsweep/cuda/warp.cuh"
 #include "upsweep/detail/operators.hpp"
 
@@ -29,7 +30,7 @@ class RowSummer {
     const State state =
         skew(row) == 0
             ? add_chunks(row, part, [&](const char* at) { return load_chunk(at, policy); })
-            : add_chunks(row, part, load_unaligned);
+            : add_chunks(row, part, [](const char* at) { return UnalignedChunk<In>(at); });
     return has_extra ? Operator::append(state, extra) : state;
   }
 
@@ -72,16 +73,6 @@ class RowSummer {
 
  private:
   static constexpr int per_chunk = chunk_bytes / sizeof(In);
-
-  static UPSWEEP_DEVICE uint4 load_unaligned(const char* address) {
-    const int shift = sizeof(In) < 4 ? skew(address) % 4 : 0;
-    const auto* words = reinterpret_cast<const std::uint32_t*>(address - shift);
-    const std::uint32_t beyond = shift != 0 ? words[4] : 0;
-    return {__funnelshift_r(words[0], words[1], 8 * shift),
-            __funnelshift_r(words[1], words[2], 8 * shift),
-            __funnelshift_r(words[2], words[3], 8 * shift),
-            __funnelshift_r(words[3], beyond, 8 * shift)};
-  }
 
   static UPSWEEP_DEVICE State chunk_total(uint4 bits) {
     if constexpr (sizeof(In) == 1) {

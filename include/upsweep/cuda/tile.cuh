@@ -67,6 +67,10 @@ struct Tile {
     return index + 1 == tiling.dims[dim::step].tiles.value;
   }
 
+  [[nodiscard]] UPSWEEP_DEVICE bool is_last_strip(const Tiling& tiling) const {
+    return strip + 1 == tiling.dims[dim::column].tiles.value;
+  }
+
   /// The byte offset of a line's step 0, or of its first segment, in global memory.
   [[nodiscard]] UPSWEEP_DEVICE std::int64_t line_offset(const Tiling& tiling, int operand,
                                                         std::uint32_t column,
@@ -82,12 +86,32 @@ struct Tile {
 
   UPSWEEP_DEVICE int enter(const TiledDim& tiled, std::uint32_t tile) {
     if (tile == 0) return tiled.extent;
-    const std::int64_t first = std::uint64_t{tile} * static_cast<std::uint32_t>(tiled.extent);
+    const std::int64_t first = tiled.first(tile);
 #pragma unroll
     for (int operand = 0; operand < role::count; ++operand) {
       offset[operand] += first * tiled.stride[operand];
     }
     return clip(tiled, first);
+  }
+};
+
+/// Aligned chunks of global memory at a fixed stride, of which bytes [begin, end) are a tile's.
+struct Strand {
+  char* global;
+  std::int64_t stride;
+  int shared;
+  int pitch;
+  int count;
+  int begin;
+  int end;
+
+  [[nodiscard]] UPSWEEP_DEVICE const char* last() const { return global + (count - 1) * stride; }
+
+  template <int Unrolled, class Visit>
+  UPSWEEP_DEVICE void for_each(Visit visit) const {
+    char* at = global;
+#pragma unroll Unrolled
+    for (int i = 0; i < count; ++i, at += stride) visit(at, shared + i * pitch);
   }
 };
 
@@ -115,6 +139,10 @@ class Window {
       shared_ = staging_.base + (staging_.transfer == Transfer::elements ? 0 : skew(global_));
     }
     origin = shared_ - footprint_.shared_shift;
+    if (operand == role::output && tiling.dims[dim::column].overlap > 0) {
+      shares_front_ = tile.strip > 0;
+      shared_back_ = tile.is_last_strip(tiling) ? 0 : tiling.dims[dim::column].overlap * sizeof(T);
+    }
   }
 
   /// Starts the copy to shared memory. `await_loads` finishes it.
@@ -126,14 +154,22 @@ class Window {
       });
     }
     if (staging_.transfer == Transfer::elements) return load_elements();
-    // Chunks are read whole, unless they reach beyond the array.
-    for_each_chunk([&](char* global, int shared, int begin, int end) {
-      if (end - begin == chunk_bytes ||
-          (global >= staging_.bounds.begin && global + chunk_bytes <= staging_.bounds.end)) {
-        return start_chunk_load(shared_at(shared), global);
-      }
+    const auto whole = [&](const char* /*piece*/) { return int2{0, piece_bytes()}; };
+    for_each_strand(whole, [&](const Strand& strand) {
+      // Chunks are read whole, unless they reach beyond the array.
+      const Bounds& array = staging_.bounds;
+      const auto is_within = [&](const char* first, const char* last) {
+        return first >= array.begin && last + chunk_bytes <= array.end;
+      };
+      const auto load = [](char* global, int shared) {
+        start_chunk_load(shared_at(shared), global);
+      };
+      if (is_within(strand.global, strand.last())) return strand.template for_each<4>(load);
+      strand.template for_each<1>([&](char* global, int shared) {
+        if (is_within(global, global)) return load(global, shared);
 #pragma unroll 1
-      for (int at = begin; at < end; ++at) *shared_at(shared + at) = global[at];
+        for (int at = strand.begin; at < strand.end; ++at) *shared_at(shared + at) = global[at];
+      });
     });
   }
 
@@ -152,7 +188,7 @@ class Window {
       return await_piece_store();
     }
     __syncthreads();
-    if (staging_.transfer != Transfer::elements) return for_each_chunk(store_chunk);
+    if (staging_.transfer != Transfer::elements) return store_chunks();
     for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += tile_threads) {
       const Element element = find_element(unit);
       if (element.inside) *element.global = *element.shared;
@@ -164,6 +200,7 @@ class Window {
     char* global;
     int shared;
     int unit;
+    int middle;
     bool inside;
   };
 
@@ -183,7 +220,8 @@ class Window {
     return {global_ + middle * staging_.level_stride[1] + index * staging_.level_stride[2],
             shared_ + static_cast<int>(middle) * staging_.level_pitch[1] +
                 static_cast<int>(index) * staging_.level_pitch[2],
-            unit, middle < footprint_.count[1] && index < footprint_.count[2]};
+            unit, static_cast<int>(middle),
+            middle < footprint_.count[1] && index < footprint_.count[2]};
   }
 
   [[nodiscard]] UPSWEEP_DEVICE Element find_element(std::uint32_t index) const {
@@ -204,42 +242,64 @@ class Window {
     }
   }
 
-  /// Visits each aligned chunk of global memory with the range of its bytes that is the tile's.
-  template <class Visit>
-  UPSWEEP_DEVICE void for_each_chunk(Visit visit) const {
-    if (staging_.regular) {
-      // A thread keeps its place in the piece, and steps from piece to piece.
-      std::uint32_t piece = threadIdx.x;
-      const int at = staging_.piece_units.split(piece) * chunk_bytes;
-      const int pieces = staging_.piece_units.divide(tile_threads);
-      const int end = min(piece_bytes() - at, chunk_bytes);
-      if (piece >= pieces || end <= 0) return;
-      char* global = global_ + piece * staging_.level_stride[1] + at;
-      int shared = shared_ + piece * staging_.level_pitch[1] + at;
-      const std::int64_t stride = pieces * staging_.level_stride[1];
-      const int pitch = pieces * staging_.level_pitch[1];
-      const auto next = [&](int bytes) {
-        visit(global, shared, 0, bytes);
-        global += stride;
-        shared += pitch;
-        piece += pieces;
-      };
-#pragma unroll 1
-      while (end == chunk_bytes && piece + 3 * pieces < footprint_.count[1]) {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) next(chunk_bytes);
-      }
-#pragma unroll 1
-      while (piece < footprint_.count[1]) next(end);
-      return;
-    }
+  /// The bytes at the start of a piece that come before its first whole sector, and where its last
+  /// ends. A sector that two strips have is left to the one that has its first byte.
+  [[nodiscard]] UPSWEEP_DEVICE int2 whole_sectors(const char* piece) const {
+    const int begin = min(to_sector(piece), piece_bytes());
+    const int reach = piece_bytes() - shared_back_ + (shared_back_ > 0 ? sector_bytes - 1 : 0);
+    return {begin, begin + (max(reach - begin, 0) & -sector_bytes)};
+  }
+
+  /// Visits the strands with bytes in `range(piece)`.
+  template <class Range, class Visit>
+  UPSWEEP_DEVICE void for_each_strand(Range range, Visit visit) const {
+    const Divisor& gap = staging_.middle;
 #pragma unroll 1
     for (std::uint32_t unit = threadIdx.x; unit < staging_.units; unit += tile_threads) {
       const Piece piece = find_piece(unit);
+      const auto [begin, end] = range(piece.global);
       const int at = piece.unit * chunk_bytes - skew(piece.global);
-      if (piece.inside && at < piece_bytes()) {
-        visit(piece.global + at, piece.shared + at, max(-at, 0),
-              min(piece_bytes() - at, chunk_bytes));
+      if (!piece.inside || max(at, begin) >= min(at + chunk_bytes, end)) continue;
+      visit(Strand{piece.global + at, gap.value * staging_.level_stride[1], piece.shared + at,
+                   static_cast<int>(gap.value) * staging_.level_pitch[1],
+                   static_cast<int>(gap.divide(footprint_.count[1] - 1 - piece.middle)) + 1,
+                   max(begin - at, 0), min(end - at, chunk_bytes)});
+    }
+  }
+
+  UPSWEEP_DEVICE void store_chunks() const {
+    const auto starts = reinterpret_cast<std::int64_t>(global_) | staging_.level_stride[1] |
+                        staging_.level_stride[2] | piece_bytes() | shared_back_;
+    const bool ragged = starts % chunk_bytes != 0 || shares_front_;
+    for_each_strand(
+        [&](const char* piece) {
+          return ragged ? whole_sectors(piece) : int2{0, piece_bytes()};
+        },
+        store_strand);
+    if (ragged && !shares_front_) store_edges(true);
+    if (ragged && shared_back_ == 0) store_edges(false);
+  }
+
+  /// Stores what each piece has of its first or last sector. A thread takes each part, so that the
+  /// sector is written by one request.
+  UPSWEEP_DEVICE void store_edges(bool front) const {
+    struct alignas(alignof(T)) Part {
+      char bytes[alignof(T)];
+    };
+    constexpr int parts = sector_bytes / sizeof(Part);
+    int middle = threadIdx.x / parts;
+#pragma unroll 1
+    for (int outer = 0; outer < footprint_.count[2]; ++outer, middle -= footprint_.count[1]) {
+#pragma unroll 1
+      for (; middle < footprint_.count[1]; middle += tile_threads / parts) {
+        char* piece =
+            global_ + middle * staging_.level_stride[1] + outer * staging_.level_stride[2];
+        const int shared =
+            shared_ + middle * staging_.level_pitch[1] + outer * staging_.level_pitch[2];
+        const auto [begin, end] = whole_sectors(piece);
+        const int at = (front ? 0 : end) + threadIdx.x % parts * sizeof(Part);
+        if (at < (front ? begin : piece_bytes()))
+          *reinterpret_cast<Part*>(piece + at) = *shared_at<Part>(shared + at);
       }
     }
   }
@@ -264,23 +324,19 @@ class Window {
   }
 
   /// An output that lies over the input has the input's alignment, which need not be its own.
-  static UPSWEEP_DEVICE void store_chunk(char* global, int shared, int begin, int end) {
-    if (end - begin < chunk_bytes) {
-      struct alignas(alignof(T)) Part {
-        char bytes[alignof(T)];
-      };
-#pragma unroll 1
-      for (int at = begin; at < end; at += sizeof(Part)) {
-        *reinterpret_cast<Part*>(global + at) = *shared_at<Part>(shared + at);
-      }
-    } else if (shared % chunk_bytes == 0) {
-      *reinterpret_cast<uint4*>(global) = *shared_at<uint4>(shared);
+  static UPSWEEP_DEVICE void store_strand(const Strand& strand) {
+    if ((strand.shared | strand.pitch) % chunk_bytes == 0) {
+      strand.template for_each<4>([](char* global, int shared) {
+        *reinterpret_cast<uint4*>(global) = *shared_at<uint4>(shared);
+      });
     } else {
-      const auto* words = shared_at<std::uint32_t>(shared & ~3);
-      const auto word = [&](int i) {
-        return alignof(T) >= 4 ? words[i] : __funnelshift_r(words[i], words[i + 1], shared * 8);
-      };
-      *reinterpret_cast<uint4*>(global) = {word(0), word(1), word(2), word(3)};
+      strand.template for_each<1>([](char* global, int shared) {
+        const auto* words = shared_at<std::uint32_t>(shared & ~3);
+        const auto word = [&](int i) {
+          return alignof(T) >= 4 ? words[i] : __funnelshift_r(words[i], words[i + 1], shared * 8);
+        };
+        *reinterpret_cast<uint4*>(global) = {word(0), word(1), word(2), word(3)};
+      });
     }
   }
 
@@ -289,6 +345,9 @@ class Window {
   char* global_;
   int shared_;
   Footprint footprint_;
+  /// Whether the strip before has the start of each piece too, and the bytes that the next has.
+  bool shares_front_ = false;
+  int shared_back_ = 0;
 };
 
 /// Brings an operator's one or two inputs to shared memory.

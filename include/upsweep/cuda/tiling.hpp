@@ -69,7 +69,15 @@ struct Divisor {
 /// A dimension of the problem, cut into tiles.
 struct TiledDim : detail::Dim {
   int extent = 1;
+  /// Places that a tile has in common with the next.
+  int overlap = 0;
   Divisor tiles;
+
+  /// The first place of a tile.
+  [[nodiscard]] UPSWEEP_INLINE std::int64_t first(std::uint32_t tile) const {
+    return static_cast<std::int64_t>(std::uint64_t{tile} *
+                                     static_cast<std::uint32_t>(extent - overlap));
+  }
 };
 
 enum class Transfer : std::uint8_t {
@@ -121,10 +129,9 @@ struct Staging {
   int base = 0;
   /// Bytes between neighbours in shared memory, along each of the tile's dimensions.
   int pitch[dim::count] = {};
-  /// Chunks or elements in a full tile, and in each of its pieces.
+  /// What threads share out in a full tile, in each of its pieces, and along level 1. A unit is an
+  /// element, or a strand: the same chunk of every `middle`-th piece, which are all aligned alike.
   std::uint32_t units = 0;
-  /// Whether pieces are aligned, have at most a chunk for each thread, and follow level 1 alone.
-  bool regular = false;
   Divisor piece_units;
   Divisor middle;
   int level_pitch[3] = {};
@@ -202,6 +209,11 @@ struct Span {
   int end;
 };
 
+/// Whether the kernel for results of this size can follow a plan whose warps overlap.
+UPSWEEP_INLINE constexpr bool may_overlap_warps(int output_size) {
+  return output_size == 4 || output_size == 8;
+}
+
 struct Tiling {
   std::uint32_t blocks = 0;
 
@@ -224,7 +236,9 @@ struct Tiling {
   /// A line has `runs` runs in a tile, of `run_steps` each.
   Divisor run_steps;
   Divisor runs;
+  /// Threads across a tile. Each warp has `warp_overlap` columns in common with the next.
   Divisor columns;
+  int warp_overlap = 0;
   /// A reduction's block takes this many tiles of a line, one after the other.
   int passes = 1;
   /// Offsets in shared memory of one state for each thread, and of the marks of segments.

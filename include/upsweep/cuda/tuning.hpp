@@ -17,6 +17,9 @@ inline constexpr int default_shared_limit = 48 * 1024 - static_shared_bytes;
 /// Shared memory that a block costs beyond its dynamic share.
 inline constexpr int block_overhead_bytes = 1024 + static_shared_bytes;
 
+/// Order. Those of an H100. Long lines are cut to suit it on every chip.
+inline constexpr int tuned_multiprocessors = 132;
+
 /// Sums that read no more than this ask L2 to evict their input first. That gains 3 to 12% from 50
 /// to 270 MB, and loses 6% at 1 GB.
 inline constexpr std::int64_t evict_first_bytes = std::int64_t{400} << 20;
@@ -31,8 +34,6 @@ inline constexpr int ring_warps = 8;
 /// stages.
 inline constexpr int ring_run_bytes = 216;
 inline constexpr int ring_longest_run_bytes = 264;
-/// Order. A row of up to this many tiles is done in one round on an H100.
-inline constexpr int ring_wave = 132;
 /// Order. Totals that each lane folds, of the warp that makes carries.
 inline constexpr int ring_tiles_per_lane = 4;
 /// Room for six stages of full tiles. Four lose 3% on an H100, and seven 6% on an H200.
@@ -62,6 +63,44 @@ inline constexpr int sum_most_parts = 2048;
 inline constexpr int sum_resident_blocks = 3;
 inline constexpr int sum_blocks_per_multiprocessor = 16;
 
+// sum_stretches.
+
+/// Order. Parts are cut to fill whole waves, and as few as will do: one is up to 15% faster than
+/// four.
+inline constexpr int most_stretch_waves = 6;
+inline constexpr int stretch_threads = 256;
+inline constexpr int most_stretch_depth = 32;
+/// Order. Parts are joined through a tree of this radix.
+inline constexpr int join_radix_bits = 4;
+/// Order. The most terms that a thread adds one after the other, which bounds the error.
+inline constexpr int longest_chain = 4096;
+/// Order. Narrower rows are summed faster in tiles. So are fewer bytes, if they have segments.
+inline constexpr int least_pack_row_bytes = 128;
+inline constexpr int least_segmented_column_bytes = 32 << 20;
+inline constexpr int pack_chunks_in_flight = 8;
+/// Order, in every member.
+struct WalkTuning {
+  /// Threads that walk a stretch together.
+  int threads;
+  /// A stretch is a multiple of `unit` places, and where there are several has `least_stretch`.
+  int unit;
+  int least_stretch;
+  /// How far a part's start may move back to that of a segment.
+  int slack;
+  /// Blocks that registers leave room for on a multiprocessor.
+  int resident_blocks;
+};
+inline constexpr WalkTuning column_walk{1, pack_chunks_in_flight, 16, 64, 3};
+inline constexpr WalkTuning row_walk{warp_size, warp_size, 4096, 512, 2};
+/// Order. The segments of shorter rows are summed faster in tiles.
+inline constexpr int least_walked_row = 16384;
+/// Order. A lane's share of a round, at 4 bytes a step or more. With 64, the fixed cost of a round
+/// loses 10%.
+inline constexpr int row_run_bytes = 128;
+/// Offsets that a lane reads at once where segments are many, and how far ahead it prefetches.
+inline constexpr int offsets_in_flight = 4;
+inline constexpr int offsets_ahead = 256;
+
 // scan_tiles and reduce_tiles.
 
 /// Order. Every thread pays a fixed cost to find its run, so 256 threads were slower throughout.
@@ -73,7 +112,7 @@ inline constexpr int tile_blocks = 6;
 /// that, which gains 20%.
 inline constexpr int strip_bytes = 128;
 /// Order. Lines up to this long, in rows that do not start on a sector, are stored through shared
-/// memory: their tiles are wide, so few sectors are then written in part.
+/// memory if they keep their size: their tiles are wide, so little of them then overlaps.
 inline constexpr int staged_steps = 64;
 /// Order. The least bytes that a sum reads for each slot it publishes, to keep scratch under 2%.
 inline constexpr int bytes_per_slot = 928;

@@ -8,7 +8,7 @@ namespace upsweep::gpu {
 inline constexpr unsigned all_lanes = ~0U;
 
 template <class State>
-UPSWEEP_DEVICE auto to_word(const State& state) {
+UPSWEEP_DEVICE auto to_word(State state) {
   std::conditional_t<sizeof(State) <= 4, std::uint32_t, std::uint64_t> word = 0;
   static_assert(sizeof(State) <= sizeof(word));
   memcpy(&word, &state, sizeof(State));
