@@ -41,7 +41,7 @@ void launch_index_segments(const Tiling& tiling, const Scratch& scratch, bool su
                            const Target& target) {
   std::int64_t lines = sums ? tiling.dims[dim::column].size * tiling.dims[dim::batch].size : 0;
   for (int d = 0; d < tiling.outer_count; ++d) lines *= tiling.outer[d].size;
-  const std::int64_t blocks = ceil_div(tiling.segments.count, map_threads);
+  const std::int64_t blocks = ceil_div(tiling.segments.count, map_threads * offsets_in_flight);
   const std::int64_t rows = std::max<std::int64_t>(std::min(lines / warp_size, 1024 / blocks), 1);
   launch(index_segments<map_threads>, dim3(blocks, rows), map_threads, 0, target, tiling, scratch,
          lines);

@@ -1,7 +1,7 @@
 // Where the stretches of a path begin and end, and what a walker is given.
 #pragma once
 
-#include "cuda/bad_offsets.cuh"
+#include "cuda/offsets.cuh"
 #include "upsweep/cuda/plan_stretches.hpp"
 #include "upsweep/cuda/warp.cuh"
 
@@ -13,12 +13,11 @@ struct Cut {
   std::int64_t segment;
 };
 
-/// The step at which a segment begins. That of `count` is the end of the last.
+/// The step at which a segment begins. That of `count` is the end of the last. Sums are never
+/// reversed.
 UPSWEEP_DEVICE std::int64_t boundary(const detail::Segments& segments, std::int64_t segment) {
   if (segments.offsets == nullptr) return segment == 0 ? 0 : segments.length;
-  const char* address = segments.offsets + segment * segments.stride;
-  return segments.wide ? *reinterpret_cast<const std::int64_t*>(address)
-                       : *reinterpret_cast<const std::int32_t*>(address);
+  return read_offset(segments.offsets + segment * segments.stride, segments.wide);
 }
 
 /// The cut at a place. Every lane of the warp calls this, each group of them with one place. Both

@@ -23,7 +23,7 @@ class RowWalker {
   [[nodiscard]] UPSWEEP_DEVICE bool walk(Keep keep) {
     Word values[run_steps];
     load(first_, values);
-    ends() = {};
+    own_marks() = {};
     begin_ = relative(offset(segment_));
     // The open segment's sum is `carry`, plus every lane's `loose` if a round had no end.
     Sum carry = Plus::identity();
@@ -75,7 +75,7 @@ class RowWalker {
   /// A warp's shared memory.
   struct Round {
     /// Whether each step ends a segment.
-    Chunk<std::uint32_t, run_steps / 4> ends[warp_size];
+    Chunk<std::uint32_t, run_steps / 4> marks[warp_size];
     /// The steps, and once those are read, each run's sums at the steps that end segments.
     union {
       Word words[round_steps + warp_size];
@@ -85,7 +85,7 @@ class RowWalker {
 
   static UPSWEEP_DEVICE Round& round() { return shared_at<Round>(0)[threadIdx.x / warp_size]; }
 
-  static UPSWEEP_DEVICE auto& ends() { return round().ends[lane_index()]; }
+  static UPSWEEP_DEVICE auto& own_marks() { return round().marks[lane_index()]; }
 
   /// A gap after each run lets lanes take neighbouring steps, or neighbouring runs, in one sweep of
   /// the banks.
@@ -100,10 +100,7 @@ class RowWalker {
   }
 
   [[nodiscard]] UPSWEEP_DEVICE std::int64_t offset(std::uint32_t segment) const {
-    const auto* words = reinterpret_cast<const std::int32_t*>(address_of(segment));
-    const std::int32_t low = __ldg(words);
-    const std::int32_t high = plan_.segments.wide ? __ldg(words + 1) : low >> 31;
-    return std::int64_t{high} << 32 | static_cast<std::uint32_t>(low);
+    return read_offset(address_of(segment), plan_.segments.wide);
   }
 
   /// Starts to load a round, with neighbouring steps in neighbouring lanes.
@@ -159,7 +156,7 @@ class RowWalker {
 #pragma unroll
     for (const std::int64_t position : ends) {
       const int end = relative(position);
-      if (end > 0 && end <= steps) reinterpret_cast<char*>(round().ends)[end - 1] = 1;
+      if (end > 0 && end <= steps) reinterpret_cast<char*>(round().marks)[end - 1] = 1;
       if (const unsigned beyond = __ballot_sync(all_lanes, end > steps); beyond != 0) {
         next_end = from_lane(position, __ffs(beyond) - 1);
         count += __ffs(beyond) - 1;
@@ -174,8 +171,8 @@ class RowWalker {
   /// and moves `carry` to the round's end.
   static UPSWEEP_DEVICE Sum sum_runs(Sum& carry) {
     __syncwarp();
-    const auto marks = ends();
-    ends() = {};
+    const auto marks = own_marks();
+    own_marks() = {};
     Word values[run_steps];
 #pragma unroll
     for (int i = 0; i < run_steps; ++i)

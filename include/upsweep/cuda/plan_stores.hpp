@@ -16,7 +16,8 @@ class StorePlanner {
       : problem_(problem), traits_(traits), inner_(problem.inner.size), size_(traits.output_size) {
     const std::int64_t steps = problem.axis.size + static_cast<int>(problem.include_total);
     const bool deep = steps > (traits.widens() ? short_line_steps : staged_steps);
-    direct_ = has_rows() && (inner_ * size_ % sector_bytes == 0 || (inner_ > warp_size && deep));
+    direct_ =
+        is_contiguous() && (inner_ * size_ % sector_bytes == 0 || (inner_ > warp_size && deep));
   }
 
   /// Whether results go straight from registers to global memory.
@@ -51,7 +52,7 @@ class StorePlanner {
   }
 
  private:
-  [[nodiscard]] bool has_rows() const { return problem_.inner.stride[role::output] == size_; }
+  [[nodiscard]] bool is_contiguous() const { return problem_.inner.stride[role::output] == size_; }
 
   [[nodiscard]] bool overwrites(int operand) const {
     return problem_.operands[operand].data == problem_.operands[role::output].data;
@@ -65,7 +66,7 @@ class StorePlanner {
     auto starts = reinterpret_cast<std::int64_t>(problem_.operands[role::output].data) |
                   problem_.axis.stride[role::output] | columns * size_;
     for (const detail::Dim& outer : problem_.outer) starts |= outer.stride[role::output];
-    return has_rows() && inner_ > warp_size && starts % sector_bytes != 0;
+    return is_contiguous() && inner_ > warp_size && starts % sector_bytes != 0;
   }
 
   /// Makes equal strips that begin at most `most` times `unit` columns apart.

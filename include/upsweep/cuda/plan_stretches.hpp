@@ -54,6 +54,10 @@ inline int pack_columns(Walk walk, int input_size) {
   return walk == Walk::columns ? chunk_bytes / input_size : 1;
 }
 
+inline bool is_ample(const detail::AxisProblem& problem, int input_size) {
+  return problem.axis.size * problem.inner.size * input_size >= ample_bytes;
+}
+
 inline Walk choose_walk(const detail::AxisProblem& problem, int input_size) {
   const bool segmented = problem.segments.offsets != nullptr;
   const std::int64_t length = problem.axis.size;
@@ -62,16 +66,17 @@ inline Walk choose_walk(const detail::AxisProblem& problem, int input_size) {
                          problem.axis.stride[role::input] >= chunk_bytes &&
                          row_bytes / chunk_bytes < std::int64_t{1} << 30 &&
                          length >= pack_chunks_in_flight;
-  // Tiles are faster where rows are narrow, where narrow totals would be stored one by one, and
-  // where segments have too little to fill the chip.
+  // Tiles are faster where rows are narrow, where threads would have much to do one after the other
+  // while the chip stands idle, and where small totals would be stored one by one.
   const bool ragged = row_bytes % chunk_bytes != 0;
   const bool deep = length >= std::int64_t{2} * column_walk.least_stretch;
   const bool wide = row_bytes >= (ragged ? 2 * least_pack_row_bytes
                                   : deep ? least_pack_row_bytes
                                          : least_pack_row_bytes / 2);
-  const bool scattered = ragged && (segmented ? input_size < 4 : input_size == 1 && !deep);
-  const bool slight = segmented && row_bytes * length < least_segmented_column_bytes;
-  if (has_packs && wide && !scattered && !slight) return Walk::columns;
+  const bool shifted = ragged && input_size < 4;
+  const bool slight = !is_ample(problem, input_size) && (segmented || (shifted && deep));
+  const bool scattered = shifted && (segmented || (input_size == 1 && !deep));
+  if (has_packs && wide && !slight && !scattered) return Walk::columns;
   return segmented && problem.inner.size == 1 && length >= least_walked_row ? Walk::row
                                                                             : Walk::none;
 }
@@ -88,10 +93,10 @@ inline bool has_aligned_packs(const detail::AxisProblem& problem, int input_size
 }
 
 /// Chooses a block's width and depth.
-inline void shape_blocks(Stretches& plan, const WalkTuning& tuning, int pack) {
-  // A block that has parts to join needs a thread for each column.
+inline void shape_blocks(Stretches& plan, const WalkTuning& tuning, int pack, int packs_across) {
   const int walkers = stretch_threads / tuning.threads;
-  const int narrowest = std::min(warp_size / tuning.threads, stretch_threads / pack);
+  // A block that has parts to join needs a thread for each column.
+  const int narrowest = std::min(packs_across / tuning.threads, stretch_threads / pack);
   // Short paths leave a block's threads to more packs, of the next batch rows if need be.
   const std::uint64_t stretches = std::max<std::int64_t>(plan.path / tuning.least_stretch, 1);
   int width = std::max(static_cast<int>(walkers / std::bit_floor(stretches)), narrowest);
@@ -147,7 +152,8 @@ inline Stretches plan_stretches(const detail::AxisProblem& problem, Walk walk, i
 
   // A part has one set of slots, and with segments two.
   const int sets = segmented ? 2 : 1;
-  shape_blocks(plan, tuning, pack);
+  const bool narrow = walk == Walk::columns && input_size == 2 && !is_ample(problem, input_size);
+  shape_blocks(plan, tuning, pack, narrow ? narrow_block_packs : warp_size);
   cut_path(plan, tuning, sets * bytes_per_slot / input_size);
   plan.blocks = checked_blocks(std::int64_t{plan.parts} * plan.groups.value);
   plan.slack = segmented ? std::min(static_cast<int>(plan.stretch) - 1, tuning.slack) : 0;

@@ -70,7 +70,8 @@ class Planner {
     if (stores_.has_own_region()) return warp_size;
     const bool aligned = problem_.inner.size * traits_.input_size % sector_bytes == 0;
     // Whole rows are copied in bulk, however they lie.
-    if (!aligned && problem_.inner.size <= tile_threads / 2) return tile_threads / 2;
+    if (!aligned && problem_.inner.size <= tile_threads / 2 && state_slots() == 1)
+      return tile_threads / 2;
     const int column_bytes = traits_.input_size * (traits_.state_size > 8 && has_second() ? 2 : 1);
     return std::clamp((aligned ? 1 : 2) * strip_bytes / column_bytes, warp_size, tile_threads / 2);
   }
@@ -136,7 +137,8 @@ class Planner {
         const int row = tile_threads / runs * traits_.input_size;
         longest_run = std::min(longest_run, longest_run * row / (row + chunk_bytes));
       } else if (extent(dim::column) == problem_.inner.size) {
-        longest_run = capacity() / (runs * extent(dim::column));
+        const int room = stores_.has_own_region() ? widening_tile_bytes : tile_bytes;
+        longest_run = capacity() * room / tile_bytes / (runs * extent(dim::column));
       }
       const std::int64_t tiles = ceil_div(steps(), runs * longest_run);
       if (tiles == 1) {
@@ -247,7 +249,10 @@ class Planner {
     if (tiles == 1 || !tiling_.cooperative) return;
     const unsigned runs = tiling_.runs.value;
     const unsigned radix =
-        std::max(std::min(most_nodes_per_thread * runs, tree_radix), least_nodes_per_thread * runs);
+        state_slots() > 1
+            ? std::clamp(least_nodes_per_thread * runs, least_wide_radix, most_wide_radix)
+            : std::max(std::min(most_nodes_per_thread * runs, tree_radix),
+                       least_nodes_per_thread * runs);
     tree.radix_bits = static_cast<int>(std::bit_width(radix)) - 1;
     // Nothing reads the last tile's total.
     for (std::uint32_t nodes = tiles - 1; nodes > 0; nodes >>= tree.radix_bits) {

@@ -35,7 +35,7 @@ class SegmentSummer {
     const auto index_of = [&](std::uint32_t item) {
       return tiling_.columns.divide(item) - row_of(item) * count;
     };
-    segments_.for_each(
+    segments_.template for_each<1>(
         from, row_items * tile_.extent[dim::batch], index_of,
         [&](std::uint32_t item, const Span& span) {
           const int row = row_of(item);

@@ -45,10 +45,10 @@ class TileSegments {
 
   /// Shares out `items`, of which `index_of` says which of the `count` each is about, and calls
   /// `visit(item, span)` for each. If segments outnumber steps, empty ones may be left out.
-  template <class IndexOf, class Visit>
+  template <int Unrolled, class IndexOf, class Visit>
   UPSWEEP_DEVICE void for_each(std::uint32_t from, std::uint32_t items, IndexOf index_of,
                                Visit visit) const {
-    constexpr int in_flight = 4;
+    constexpr int in_flight = offsets_in_flight;
     const bool by_step = outnumber_steps(from);
 #pragma unroll 1
     for (std::uint32_t item = threadIdx.x; item < items;) {
@@ -58,10 +58,11 @@ class TileSegments {
         const std::uint32_t index = index_of(min(item + i * tile_threads, items - 1));
         spans[i].segment = by_step ? holding(index, from) : from + index;
       }
-      tiling_.segments.wide ? read<std::int64_t>(spans) : read<std::int32_t>(spans);
-#pragma unroll 1
-      for (int i = 0; i < in_flight && item < items; ++i, item += tile_threads) {
-        if (!by_step || index_of(item) == max(spans[0].begin, 0)) visit(item, spans[0]);
+      read(spans);
+#pragma unroll Unrolled
+      for (int i = 0; i < in_flight; ++i, item += tile_threads) {
+        if (item < items && (!by_step || index_of(item) == max(spans[0].begin, 0)))
+          visit(item, spans[0]);
 #pragma unroll
         for (int next = 1; next < in_flight; ++next) spans[next - 1] = spans[next];
       }
@@ -84,25 +85,29 @@ class TileSegments {
   }
 
  private:
-  /// Fills in where the spans' segments begin and end, with all the loads in flight at once.
-  template <class Offset, int Count>
+  /// Fills in where the spans' segments begin and end, with all the loads in flight at once. Only
+  /// the first's beginning and the last's end lie outside the tile, so the low 32 bits will do.
+  template <int Count>
   UPSWEEP_DEVICE void read(Span (&spans)[Count]) const {
     const detail::Segments& segments = tiling_.segments;
-    Offset offsets[Count][2];
+    const char* origin = segments.address(0);
+    const std::int64_t stride = segments.address(1) - origin;
+    std::uint32_t offsets[Count][2];
 #pragma unroll
     for (int i = 0; i < 2 * Count; ++i) {
-      offsets[i / 2][i % 2] =
-          *reinterpret_cast<const Offset*>(segments.address(spans[i / 2].segment + i % 2));
+      offsets[i / 2][i % 2] = *reinterpret_cast<const std::uint32_t*>(
+          origin + spans[i / 2].segment * stride + i % 2 * stride);
     }
-    const auto position = [&](Offset offset) {
-      const std::int64_t step = segments.step_at(offset) - tile_.first_step;
-      return static_cast<int>(
-          min(max(step, std::int64_t{-1}), std::int64_t{tile_.extent[dim::step] + 1}));
+    const auto position = [&](std::uint32_t offset) {
+      return static_cast<int>(segments.step_at(offset) - tile_.first_step);
     };
+    const bool comes_in = history.first_tile != tile_.index;
+    const bool goes_on = !tile_.is_last(tiling_);
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      spans[i].begin = position(offsets[i][0]);
-      spans[i].end = position(offsets[i][1]);
+      spans[i].begin = comes_in && spans[i].segment == first ? -1 : position(offsets[i][0]);
+      spans[i].end = goes_on && spans[i].segment == last ? tile_.extent[dim::step] + 1
+                                                         : position(offsets[i][1]);
     }
   }
 
@@ -132,7 +137,8 @@ struct Unsegmented : NoTails {
 };
 
 /// The lines of a segmented scan. Shared memory has the segment that each run starts in, a bit for
-/// each step that ends a segment, and a bit for each step that empty segments follow.
+/// each step that ends a segment, and, given `initial`, a bit for each step that empty segments
+/// follow.
 class Segmented {
  public:
   static constexpr bool segmented = true;
@@ -148,14 +154,17 @@ class Segmented {
     __syncthreads();
     const int steps = tile.extent[dim::step];
     const bool by_step = segments_.outnumber_steps(first);
+    const bool needs_gaps = tiling.operands[role::initial].present;
     const auto same = [](std::uint32_t item) { return item; };
-    segments_.for_each(first, segments_.count(first), same, [&](std::uint32_t, const Span& span) {
-      if (span.end > 0 && span.end <= steps) {
-        set(tails(), span.end - 1);
-        if (by_step || span.begin == span.end) set(gaps(), span.end - 1);
-      }
-      segments_.for_each_run(span, [&](int run) { starts()[run] = span; });
-    });
+    segments_.for_each<offsets_in_flight>(
+        first, segments_.count(first), same, [&](std::uint32_t, const Span& span) {
+          const bool empty = span.begin == span.end;
+          if (span.end > 0 && span.end <= steps) {
+            if (!empty) set(tails(), span.end - 1);
+            if (needs_gaps && (by_step || empty)) set(gaps(), span.end - 1);
+          }
+          if (!empty) segments_.for_each_run(span, [&](int run) { starts()[run] = span; });
+        });
   }
 
   [[nodiscard]] UPSWEEP_DEVICE History history() const { return segments_.history; }

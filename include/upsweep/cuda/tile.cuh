@@ -1,8 +1,8 @@
 // Which tile a block has, and the copies between that tile and shared memory.
 #pragma once
 
-#include "upsweep/cuda/piece.cuh"
 #include "upsweep/cuda/reader.cuh"
+#include "upsweep/cuda/unaligned.cuh"
 
 namespace upsweep::gpu {
 
@@ -331,11 +331,7 @@ class Window {
       });
     } else {
       strand.template for_each<1>([](char* global, int shared) {
-        const auto* words = shared_at<std::uint32_t>(shared & ~3);
-        const auto word = [&](int i) {
-          return alignof(T) >= 4 ? words[i] : __funnelshift_r(words[i], words[i + 1], shared * 8);
-        };
-        *reinterpret_cast<uint4*>(global) = {word(0), word(1), word(2), word(3)};
+        *reinterpret_cast<uint4*>(global) = UnalignedChunk<T>(shared_at(shared));
       });
     }
   }

@@ -202,7 +202,8 @@ struct Prefetch {
   int stride = 0;
 };
 
-/// A segment, with its steps counted from a tile's first and clamped to just outside the tile.
+/// A segment, with its steps counted from a tile's first. Any before the tile are -1, and any after
+/// it one more than its extent.
 struct Span {
   std::uint32_t segment;
   int begin;

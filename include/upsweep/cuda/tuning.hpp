@@ -74,9 +74,13 @@ inline constexpr int most_stretch_depth = 32;
 inline constexpr int join_radix_bits = 4;
 /// Order. The most terms that a thread adds one after the other, which bounds the error.
 inline constexpr int longest_chain = 4096;
-/// Order. Narrower rows are summed faster in tiles. So are fewer bytes, if they have segments.
+/// Order. Narrower rows are summed faster in tiles.
 inline constexpr int least_pack_row_bytes = 128;
-inline constexpr int least_segmented_column_bytes = 32 << 20;
+/// Order. A smaller batch row may be all there is, and then has too few parts to fill the chip.
+inline constexpr int ample_bytes = 32 << 20;
+/// Order. Its 2-byte columns then gain up to 40% from blocks this narrow. Other sizes lose as much
+/// in a large batch as they gain alone.
+inline constexpr int narrow_block_packs = 8;
 inline constexpr int pack_chunks_in_flight = 8;
 /// Order, in every member.
 struct WalkTuning {
@@ -108,6 +112,9 @@ inline constexpr int tile_threads = 128;
 /// Order. Six tiles fill a multiprocessor of an H100. 26 KB loses up to 10% where tiles wait.
 inline constexpr int tile_bytes = 32 * 1024;
 inline constexpr int tile_blocks = 6;
+/// Order. Narrow tiles that hold wider results beside their input gain 15% on lines that then fit
+/// one tile.
+inline constexpr int widening_tile_bytes = 42 * 1024;
 /// Order. Input bytes across a strip of columns. Rows that do not start on a sector take twice
 /// that, which gains 20%.
 inline constexpr int strip_bytes = 128;
@@ -122,6 +129,9 @@ inline constexpr int run_scan_radix = 4;
 inline constexpr unsigned tree_radix = 16;
 inline constexpr unsigned least_nodes_per_thread = 2;
 inline constexpr unsigned most_nodes_per_thread = 4;
+/// Order. Wider nodes are fetched one at a time, and gain 5 to 8% from a radix within these.
+inline constexpr unsigned least_wide_radix = 8;
+inline constexpr unsigned most_wide_radix = 64;
 /// Order. One-word nodes that a thread fetches in one trip to L2. Two of three words would spill.
 inline constexpr int nodes_in_flight = 4;
 /// Tiles of narrow, whole lines wait for nothing, and more of them to a multiprocessor gain 9%.

@@ -12,7 +12,7 @@ class UnalignedChunk {
   UnalignedChunk() = default;
 
   UPSWEEP_DEVICE explicit UnalignedChunk(const char* address)
-      : shift_(sizeof(T) < 4 ? skew(address) % 4 : 0) {
+      : shift_(alignof(T) < 4 ? skew(address) % 4 : 0) {
     const auto* words = reinterpret_cast<const std::uint32_t*>(address - shift_);
 #pragma unroll
     for (int i = 0; i < 4; ++i) words_[i] = words[i];

@@ -82,6 +82,8 @@ std::vector<Case> make_cases() {
                   Array(float16, {301, 133}, 1).slice(1, 4, 129), {.axis = 1}),
       cumsum_case("tiles_unaligned_pieces", random.values(float32, {41, 703}).slice(1, 2, 701),
                   Array(float32, {41, 703}).slice(1, 2, 701), {.axis = 1, .reverse = true}),
+      cumsum_case("tiles_shifted_to_the_last_byte", random.values(uint8, {2, 150}, 15),
+                  Array(uint8, {2, 154}, 11).slice(1, 0, 150), {.axis = 0}),
       cumsum_case("tiles_strided", random.values(bfloat16, {60'001}).slice(0, 0, 20'001, 3),
                   Array(float32, {40'001}).slice(0, 0, 20'001, 2)),
       cumsum_case("tiles_segmented", random.values(float32, {100'001}), float32,
