@@ -62,7 +62,7 @@ TEST_P(Segments, SpanManyBlocksOfASum) {
 }
 
 TEST_P(Segments, DownTheColumnsOfALargeArray) {
-  // A GPU sums these in stretches from 32 MB up.
+  if (!on_gpu()) GTEST_SKIP() << "only the GPU has another kernel from this size up";
   for (const auto& [dtype, columns] :
        {std::pair(float32, 131), {bfloat16, 256}, {int8, 544}, {float64, 67}}) {
     const Array x = random.values(dtype, {66000, columns});
