@@ -24,11 +24,12 @@ def cotangents(
         or not isinstance(call.a, torch.Tensor)
         or torch.is_grad_enabled()
         or type(gradient) is not torch.Tensor
+        or ("a" in wanted and type(result) is not torch.Tensor)
         or gradient.shape[call.axis] < 2
     ):
         return None
     adjoint = _adjoint(call, gradient)
-    if adjoint is None or ("a" in wanted and type(result) is not torch.Tensor):
+    if adjoint is None:
         return None
     whole = {"x": adjoint}
     if "a" in wanted:

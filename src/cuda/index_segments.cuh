@@ -21,7 +21,7 @@ inline __device__ __noinline__ void record_tiles(const Scratch scratch, std::int
        ++first_tile) {
     SegmentEntry::of(scratch, first_tile) = {static_cast<std::uint32_t>(segment), own_tile};
   }
-  const int lane = threadIdx.x % warp_size;
+  const int lane = lane_index();
   for (unsigned lanes = __ballot_sync(all_lanes, first_tile < end_tile); lanes != 0;
        lanes &= lanes - 1) {
     const int owner = __ffs(lanes) - 1;
@@ -67,7 +67,7 @@ UPSWEEP_DEVICE bool may_be_passed_over(const Tiling& tiling, std::int64_t segmen
 /// Writes the sums of empty segments that their tile will not. The grid's rows share the lines.
 inline __device__ __noinline__ void zero_empty(const Tiling& tiling, std::int64_t segment,
                                                bool empty, std::int64_t lines) {
-  const int lane = threadIdx.x % warp_size;
+  const int lane = lane_index();
   if (lines < warp_size) {
     for (int line = 0; empty && line < lines; ++line) write_zero(tiling, segment, line);
     return;

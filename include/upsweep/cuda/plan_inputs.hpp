@@ -55,4 +55,14 @@ inline std::int64_t row_count(const detail::AxisProblem& problem) {
   return count;
 }
 
+/// Whether an operand's rows, and their pieces of `piece_bytes`, all start on a multiple of
+/// `alignment`, which is a power of two.
+inline bool pieces_start_aligned(const detail::AxisProblem& problem, int operand,
+                                 std::int64_t piece_bytes, int alignment) {
+  auto starts = reinterpret_cast<std::int64_t>(problem.operands[operand].data) | piece_bytes |
+                problem.axis.stride[operand];
+  for (const detail::Dim& outer : problem.outer) starts |= outer.stride[operand];
+  return starts % alignment == 0;
+}
+
 }  // namespace upsweep::gpu

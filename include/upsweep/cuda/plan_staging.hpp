@@ -94,21 +94,16 @@ class StagingPlanner {
   }
   [[nodiscard]] bool covers(int d) const { return extent(d) >= length(d); }
 
-  /// Threads that work on one batch row.
-  [[nodiscard]] int row_threads() const {
-    return static_cast<int>(tiling_.runs.value * tiling_.columns.value);
-  }
-
   /// Whether the lanes of a warp read neighbours along `d` at once.
   [[nodiscard]] bool lanes_cross(int d) const {
-    return d == dim::column || (d == dim::batch && row_threads() < warp_size);
+    return d == dim::column || (d == dim::batch && tiling_.row_threads() < warp_size);
   }
 
   /// Whether a warp's batch rows, left unpadded, would fall on too few banks.
   [[nodiscard]] bool conflicts(int d) const {
     if (d != dim::batch || !lanes_cross(d) || stride(d) % (2 * chunk_bytes) != 0) return false;
     const auto period = std::min<std::int64_t>(all_banks_bytes, stride(d) & -stride(d));
-    const auto rows_per_bank = warp_size / row_threads() * period / all_banks_bytes;
+    const auto rows_per_bank = warp_size / tiling_.row_threads() * period / all_banks_bytes;
     return rows_per_bank > std::max(2, size_ / 2);
   }
 

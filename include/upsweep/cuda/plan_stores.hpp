@@ -63,10 +63,8 @@ class StorePlanner {
 
   /// Whether the edge of a strip, or of a warp's share of it, may fall within a sector.
   [[nodiscard]] bool splits_sectors(std::int64_t columns) const {
-    auto starts = reinterpret_cast<std::int64_t>(problem_.operands[role::output].data) |
-                  problem_.axis.stride[role::output] | columns * size_;
-    for (const detail::Dim& outer : problem_.outer) starts |= outer.stride[role::output];
-    return is_contiguous() && inner_ > warp_size && starts % sector_bytes != 0;
+    return is_contiguous() && inner_ > warp_size &&
+           !pieces_start_aligned(problem_, role::output, columns * size_, sector_bytes);
   }
 
   /// Makes equal strips that begin at most `most` times `unit` columns apart.

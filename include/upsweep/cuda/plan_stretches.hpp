@@ -85,13 +85,6 @@ inline std::int64_t pack_count(const detail::AxisProblem& problem, Walk walk, in
   return row_count(problem) * ceil_div(problem.inner.size, pack_columns(walk, input_size));
 }
 
-inline bool has_aligned_packs(const detail::AxisProblem& problem, int input_size) {
-  auto starts = reinterpret_cast<std::int64_t>(problem.operands[role::input].data) |
-                problem.inner.size * input_size | problem.axis.stride[role::input];
-  for (const detail::Dim& outer : problem.outer) starts |= outer.stride[role::input];
-  return starts % chunk_bytes == 0;
-}
-
 /// Chooses a block's width and depth.
 inline void shape_blocks(Stretches& plan, const WalkTuning& tuning, int pack, int packs_across) {
   const int walkers = stretch_threads / tuning.threads;
@@ -145,7 +138,8 @@ inline Stretches plan_stretches(const detail::AxisProblem& problem, Walk walk, i
   plan.path = problem.axis.size + plan.segments.count - 1;
   plan.rows = Rows(problem, 1);
   plan.bounds = Bounds(problem, role::input, input_size);
-  plan.aligned = has_aligned_packs(problem, input_size);
+  plan.aligned =
+      pieces_start_aligned(problem, role::input, problem.inner.size * input_size, chunk_bytes);
   plan.evict_first = plan.bounds.end - plan.bounds.begin <= evict_first_bytes;
   plan.row_packs = Divisor(ceil_div(problem.inner.size, pack));
   plan.packs = checked_blocks(pack_count(problem, walk, input_size));

@@ -176,8 +176,7 @@ class Planner {
 
   /// Fills the tile with batch rows, as far as threads and shared memory go.
   void fill_batch() {
-    const int row_threads = static_cast<int>(tiling_.runs.value * tiling_.columns.value);
-    int rows = std::max(tile_threads / row_threads, 1);
+    int rows = std::max(tile_threads / tiling_.row_threads(), 1);
     if (tiling_.runs.value == 1) {
       rows = std::max(rows, worth_a_block() / (extent(dim::column) * extent(dim::step)));
     }

@@ -256,6 +256,9 @@ struct Tiling {
   TiledDim outer[max_outer];
 
   std::int64_t scratch_slots = 0;
+
+  /// Threads that work on one batch row.
+  [[nodiscard]] int row_threads() const { return static_cast<int>(runs.value * columns.value); }
 };
 
 }  // namespace upsweep::gpu
